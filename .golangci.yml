@@ -1,0 +1,132 @@
+version: "2"
+
+run:
+  timeout: 10m
+  allow-parallel-runners: true
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - nilnesserr
+    - nolintlint
+    - unconvert
+    - unparam
+    - wastedassign
+  exclusions:
+    presets:
+      - std-error-handling
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Dependencies point one way. Each rule lists the packages of this module that one package may import;
+    # internal/app does the wiring and may import them all. A package's tests are free to import more.
+    depguard:
+      rules:
+        cmd:
+          files: ["**/cmd/kproxy/**", "!$test"]
+          list-mode: lax
+          allow:
+            - kproxy/internal/admin
+            - kproxy/internal/app
+            - kproxy/internal/config
+            - kproxy/internal/demo
+            - kproxy/internal/journal
+            - kproxy/internal/migrate
+            - kproxy/internal/partitioner
+            - kproxy/internal/record
+            - kproxy/internal/route
+          deny: &the-rest [{pkg: kproxy/, desc: "dependencies point one way: see docs/architecture.md"}]
+        admin:
+          files: ["**/internal/admin/**", "!$test"]
+          list-mode: lax
+          allow: [kproxy/internal/admin, kproxy/internal/migrate, kproxy/internal/record, kproxy/internal/route]
+          deny: *the-rest
+        migrate:
+          files: ["**/internal/migrate/**", "!$test"]
+          list-mode: lax
+          allow:
+            - kproxy/internal/journal
+            - kproxy/internal/kafka
+            - kproxy/internal/migrate
+            - kproxy/internal/partitioner
+            - kproxy/internal/record
+            - kproxy/internal/route
+          deny: *the-rest
+        journal:
+          files: ["**/internal/journal/**", "!$test"]
+          list-mode: lax
+          allow: [kproxy/internal/journal, kproxy/internal/kafka, kproxy/internal/record]
+          deny: *the-rest
+        ingest:
+          files: ["**/internal/ingest/**", "!$test"]
+          list-mode: lax
+          allow: [kproxy/internal/ingest, kproxy/internal/record]
+          deny: *the-rest
+        spool:
+          files: ["**/internal/spool/**", "!$test"]
+          list-mode: lax
+          allow: [kproxy/internal/record, kproxy/internal/spool]
+          deny: *the-rest
+        route:
+          files: ["**/internal/route/**", "!$test"]
+          list-mode: lax
+          allow:
+            - kproxy/internal/metadata
+            - kproxy/internal/partitioner
+            - kproxy/internal/producer
+            - kproxy/internal/record
+            - kproxy/internal/route
+          deny: *the-rest
+        producer:
+          files: ["**/internal/producer/**", "!$test"]
+          list-mode: lax
+          allow: [kproxy/internal/kafka, kproxy/internal/producer, kproxy/internal/record]
+          deny: *the-rest
+        metadata:
+          files: ["**/internal/metadata/**", "!$test"]
+          list-mode: lax
+          allow: [kproxy/internal/metadata, kproxy/internal/record]
+          deny: *the-rest
+        partitioner:
+          files: ["**/internal/partitioner/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, kproxy/internal/record]
+        record:
+          files: ["**/internal/record/**", "!$test"]
+          list-mode: lax
+          allow: [kproxy/internal/record]
+          deny: *the-rest
+        kafka:
+          files: ["**/internal/kafka/**", "!$test"]
+          list-mode: lax
+          allow: [kproxy/internal/kafka, kproxy/internal/record]
+          deny: *the-rest
+        config:
+          files: ["**/internal/config/**", "!$test"]
+          list-mode: lax
+          allow: [kproxy/internal/config, kproxy/internal/record]
+          deny: *the-rest
+        demo:
+          files: ["**/internal/demo/**", "!$test"]
+          list-mode: lax
+          allow: [kproxy/internal/demo, kproxy/internal/record]
+          deny: *the-rest
+        integration:
+          files: ["**/integration/**"]
+          list-mode: lax
+          deny: [{pkg: kproxy/internal, desc: "these tests see only what a user sees"}]
+
+formatters:
+  enable:
+    - gofmt
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

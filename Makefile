@@ -1,0 +1,40 @@
+# ARGS goes to `go test` or to the benchmark:  make integration ARGS='-v -run TestTopicGrows'
+ARGS ?=
+
+# Built outside the module, so that its dependencies stay out of go.mod.
+LINT_VERSION := v2.15.0
+TOOLS := $(CURDIR)/.cache/tools
+GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# Go's test cache cannot see the sources of the binary that these tests build, hence -count=1.
+# Scenarios mostly wait on Kafka, so more of them than there are cores can run at once.
+INTEGRATION := go test -race -count=1 -p 1 -parallel 4
+
+.PHONY: build test unit integration soak lint bench
+
+build:
+	go build -trimpath -o bin/kproxy ./cmd/kproxy
+
+# One after the other, even under -j: brokers that are starved of CPU drop out of their cluster.
+test:
+	$(MAKE) unit
+	$(MAKE) integration
+
+unit:
+	go test -race -timeout 10m $(ARGS) $$(go list ./... | grep -v '^kproxy/integration')
+
+integration:
+	$(INTEGRATION) -timeout 20m ./integration/... $(ARGS)
+
+soak:
+	KPROXY_SOAK=1 $(INTEGRATION) -timeout 2h ./integration/... $(ARGS)
+
+lint: $(GOLANGCI_LINT)
+	$(GOLANGCI_LINT) run ./...
+	go vet ./...
+
+bench:
+	go run ./bench $(ARGS)
+
+$(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint:
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
