@@ -1,0 +1,45 @@
+// Package kafka says how kproxy's Kafka clients connect to a cluster.
+package kafka
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/plugin/kzap"
+	"go.uber.org/zap"
+)
+
+// Cluster is what is needed to reach one cluster.
+type Cluster struct {
+	Name    string
+	Brokers []string
+	// Extra is applied last. Tests put their own network there.
+	Extra []kgo.Opt
+}
+
+// NewClient returns a client for the cluster, with opts on top of the options
+// that all of kproxy's clients share. It does not connect.
+func (c Cluster) NewClient(opts ...kgo.Opt) (*kgo.Client, error) {
+	shared := []kgo.Opt{
+		kgo.SeedBrokers(c.Brokers...),
+		kgo.ClientID("kproxy"),
+		// With the defaults it takes 20 to 75 s to leave a frozen broker, part of
+		// it spent on pushing client metrics to that broker.
+		kgo.RequestTimeoutOverhead(2 * time.Second),
+		kgo.DialTimeout(3 * time.Second),
+		kgo.DisableClientMetrics(),
+		// The default of 5 s makes every leader change cost that long.
+		kgo.MetadataMinAge(250 * time.Millisecond),
+		kgo.RetryBackoffFn(func(tries int) time.Duration {
+			return min(time.Duration(tries)*50*time.Millisecond, 500*time.Millisecond)
+		}),
+	}
+	return kgo.NewClient(slices.Concat(shared, opts, c.Extra)...)
+}
+
+// Logger passes a client's errors to log. Its warnings repeat many times a
+// second in an outage, which kproxy reports once and in its own words.
+func Logger(log *zap.Logger) kgo.Logger {
+	return kzap.New(log, kzap.Level(kgo.LogLevelError))
+}

@@ -1,0 +1,128 @@
+// Package metadata keeps immutable snapshots of a cluster's topics, read
+// through kadm and refreshed in the background.
+package metadata
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// State says whether a topic can be written to.
+type State uint8
+
+// The states of a topic.
+const (
+	Ready   State = iota
+	Missing       // the cluster has no such topic
+	Denied        // the cluster's ACLs do not let kproxy describe or write it
+)
+
+// NoLeader is the leader of a partition that has none.
+const NoLeader int32 = -1
+
+// Partition is where one partition lives.
+type Partition struct {
+	Leader        int32
+	Replicas, ISR []int32
+}
+
+// Topic is a snapshot of one topic. It is never changed once published.
+type Topic struct {
+	State      State
+	ID         [16]byte // zero before Kafka 2.8
+	Partitions []Partition
+	Available  []int32 // the partitions that have a leader, ascending
+	Limits     Limits
+}
+
+// Count is the number of partitions.
+func (t *Topic) Count() int32 { return int32(len(t.Partitions)) }
+
+// AvailableBelow returns the partitions below n that have a leader.
+func (t *Topic) AvailableBelow(n int32) []int32 {
+	end, _ := slices.BinarySearch(t.Available, n)
+	return t.Available[:end]
+}
+
+// Leaderless returns the partitions that have no leader.
+func (t *Topic) Leaderless() []int32 {
+	leaderless := []int32{}
+	for p, partition := range t.Partitions {
+		if partition.Leader == NoLeader {
+			leaderless = append(leaderless, int32(p))
+		}
+	}
+	return leaderless
+}
+
+func (t *Topic) equal(u *Topic) bool {
+	return t.State == u.State && t.ID == u.ID && t.Limits == u.Limits &&
+		slices.EqualFunc(t.Partitions, u.Partitions, func(a, b Partition) bool {
+			return a.Leader == b.Leader && slices.Equal(a.Replicas, b.Replicas) && slices.Equal(a.ISR, b.ISR)
+		})
+}
+
+func newTopic(detail kadm.TopicDetail) *Topic {
+	t := &Topic{ID: detail.ID, Partitions: make([]Partition, len(detail.Partitions))}
+	// Brokers before 2.3 list no operations at all.
+	if ops := detail.AuthorizedOperations; len(ops) > 0 && !slices.Contains(ops, kadm.OpWrite) && !slices.Contains(ops, kadm.OpAll) {
+		t.State = Denied
+	}
+	for p := range t.Count() {
+		d, listed := detail.Partitions[p]
+		t.Partitions[p] = Partition{Leader: NoLeader, Replicas: d.Replicas, ISR: d.ISR}
+		// A partition without a leader may show leader 0 beside its error.
+		if listed && d.Err == nil && d.Leader >= 0 {
+			t.Partitions[p].Leader = d.Leader
+			t.Available = append(t.Available, p)
+		}
+	}
+	return t
+}
+
+// Limits are the settings by which a topic refuses records.
+type Limits struct {
+	// Known is false if the settings could not be read, and these are a guess.
+	Known           bool
+	MaxMessageBytes int32
+	Compacted       bool
+	// How far a timestamp may lie before and after the broker's clock, in
+	// milliseconds. Without a limit they are math.MaxInt64.
+	MaxBefore, MaxAfter int64
+}
+
+// guessedLimits stands in for settings that kproxy may not read. The size is
+// the smallest default that any Kafka version has had.
+func guessedLimits() Limits {
+	return Limits{MaxMessageBytes: 1000012, MaxBefore: math.MaxInt64, MaxAfter: math.MaxInt64}
+}
+
+func newLimits(configs []kmsg.DescribeConfigsResponseResourceConfig) Limits {
+	values := make(map[string]string, len(configs))
+	for _, c := range configs {
+		if c.Value != nil {
+			values[c.Name] = *c.Value
+		}
+	}
+	number := func(key string, fallback int64) int64 {
+		if n, err := strconv.ParseInt(values[key], 10, 64); err == nil {
+			return n
+		}
+		return fallback
+	}
+	l := guessedLimits()
+	l.Known = true
+	l.MaxMessageBytes = int32(number("max.message.bytes", int64(l.MaxMessageBytes)))
+	l.Compacted = strings.Contains(values["cleanup.policy"], "compact")
+	if values["message.timestamp.type"] != "LogAppendTime" {
+		either := number("message.timestamp.difference.max.ms", math.MaxInt64) // before Kafka 4
+		l.MaxBefore = min(either, number("message.timestamp.before.max.ms", math.MaxInt64))
+		l.MaxAfter = min(either, number("message.timestamp.after.max.ms", math.MaxInt64))
+	}
+	return l
+}

@@ -1,0 +1,133 @@
+package record
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// What a record and a batch cost beyond their bytes: the structures that
+// describe them here, in the router and in the Kafka client.
+const (
+	recordOverhead = 384
+	headerOverhead = 96
+	batchOverhead  = 512
+)
+
+// Batch is the records of one socket read or one request, for one topic. It
+// owns a copy of their bytes, which is charged to the budget until both the
+// sink and (if it takes replies) the listener have released it.
+type Batch struct {
+	Origin Origin
+	Topic  string // the name that the sender used
+	// Whole asks that no record be written if any is sure to be refused.
+	Whole   bool
+	Records []Record
+
+	// Results has one entry for each record. The sink owns it until it calls
+	// Answer, and never changes it afterwards.
+	Results []Result
+	// Refusal is set if a Whole batch was refused for one record's fault.
+	Refusal *Error
+	// Expire is set by a sink that cannot answer within Submit. It makes the
+	// sink answer now, with what it knows.
+	Expire func()
+
+	deadline time.Time
+	answered chan struct{} // nil if the sender takes no replies
+	owners   atomic.Int32
+	sender   *Sender
+	data     []byte
+	cost     int64
+}
+
+// measure returns the bytes that a copy of records needs, and its cost.
+func measure(records []Record) (size int, cost int64) {
+	headers := 0
+	for i := range records {
+		size += records[i].Size()
+		headers += len(records[i].Headers)
+	}
+	return size, int64(slabCap(size) + len(records)*recordOverhead + headers*headerOverhead + batchOverhead)
+}
+
+// fill copies records, whose bytes add up to size, into the batch.
+func (b *Batch) fill(records []Record, size int) {
+	budget := b.sender.budget
+	b.data = budget.bytes.Get(size)[:0]
+	b.Records = budget.records.Get(len(records))
+	b.Results = budget.results.Get(len(records))
+	clear(b.Results)
+	for i := range records {
+		from, to := &records[i], &b.Records[i]
+		to.Key, to.Value = b.keep(from.Key), b.keep(from.Value)
+		to.Timestamp, to.Partition, to.Headers = from.Timestamp, from.Partition, nil
+		if len(from.Headers) > 0 {
+			to.Headers = make([]Header, len(from.Headers))
+			for j, h := range from.Headers {
+				to.Headers[j] = Header{h.Name, b.keep(h.Value)}
+			}
+		}
+	}
+}
+
+// keep copies p into the batch. Nil stays nil, and empty stays empty.
+func (b *Batch) keep(p []byte) []byte {
+	if p == nil {
+		return nil
+	}
+	start := len(b.data)
+	b.data = append(b.data, p...)
+	return b.data[start:len(b.data):len(b.data)]
+}
+
+// Cost is what the batch is charged to the budget.
+func (b *Batch) Cost() int64 { return b.cost }
+
+// Answer tells the listener that the results are final. The sink calls it once.
+func (b *Batch) Answer() {
+	if b.answered != nil {
+		close(b.answered)
+	}
+}
+
+// Answered reports whether Wait would return at once.
+func (b *Batch) Answered() bool {
+	select {
+	case <-b.answered:
+		return true
+	default:
+		return false
+	}
+}
+
+// Wait blocks until the results are final, which is at the sender's reply
+// timeout at the latest. They are valid until Release.
+func (b *Batch) Wait() []Result {
+	if b.Answered() {
+		return b.Results
+	}
+	timer := time.NewTimer(time.Until(b.deadline))
+	defer timer.Stop()
+	select {
+	case <-b.answered:
+	case <-timer.C:
+		if b.Expire != nil {
+			b.Expire()
+		}
+		<-b.answered
+	}
+	return b.Results
+}
+
+// Release gives up the caller's share of the batch. The last one frees it.
+func (b *Batch) Release() {
+	if b.owners.Add(-1) > 0 {
+		return
+	}
+	budget := b.sender.budget
+	budget.bytes.Put(b.data)
+	budget.records.Put(b.Records)
+	budget.results.Put(b.Results)
+	b.data, b.Records, b.Results = nil, nil, nil
+	b.sender.account.settle(b.cost)
+}

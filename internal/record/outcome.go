@@ -1,0 +1,118 @@
+package record
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// Outcome is what became of a record.
+type Outcome uint8
+
+const (
+	// Pending is the state of a record that still waits. No sender sees it.
+	Pending Outcome = iota
+	// Written means that the broker acknowledged the record.
+	Written
+	// Rejected means that the record never reached the Kafka client, and never will.
+	Rejected
+	// Unknown means that the record reached the Kafka client, and no
+	// acknowledgement has come.
+	Unknown
+)
+
+func (o Outcome) String() string {
+	return [...]string{"pending", "written", "rejected", "unknown"}[o]
+}
+
+// Code is the stable name of the reason why a record was not written.
+type Code string
+
+// The codes that senders see.
+const (
+	BadRequest       Code = "bad_request"
+	Forbidden        Code = "forbidden"
+	UnknownTopic     Code = "unknown_topic"
+	UnknownPartition Code = "unknown_partition"
+	TooLarge         Code = "too_large"
+	Overloaded       Code = "overloaded"
+	Held             Code = "held"
+	Unavailable      Code = "unavailable"
+	ShuttingDown     Code = "shutting_down"
+	BrokerError      Code = "broker_error"
+	Timeout          Code = "timeout"
+)
+
+// meaning is the one table from a code to its outcome and HTTP status.
+func (c Code) meaning() (Outcome, int) {
+	switch c {
+	case BadRequest:
+		return Rejected, http.StatusBadRequest
+	case Forbidden:
+		return Rejected, http.StatusForbidden
+	case UnknownTopic, UnknownPartition:
+		return Rejected, http.StatusNotFound
+	case TooLarge:
+		return Rejected, http.StatusRequestEntityTooLarge
+	case Overloaded, Held, Unavailable, ShuttingDown:
+		return Rejected, http.StatusServiceUnavailable
+	case BrokerError:
+		return Unknown, http.StatusBadGateway
+	case Timeout:
+		return Unknown, http.StatusGatewayTimeout
+	}
+	return Unknown, http.StatusInternalServerError
+}
+
+// Outcome is the outcome of a record that failed with this code.
+func (c Code) Outcome() Outcome {
+	outcome, _ := c.meaning()
+	return outcome
+}
+
+// HTTPStatus is the status of a request that failed with this code.
+func (c Code) HTTPStatus() int {
+	_, status := c.meaning()
+	return status
+}
+
+// Error says why a record was not written. It is immutable. The message is
+// logged and shown to operators, so it never quotes a key, value or header.
+type Error struct {
+	Code    Code
+	Message string
+}
+
+// Errorf returns an Error with a formatted message.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
+
+// InRecord names the record of a request that e is about. i counts from 0,
+// the message from 1.
+func (e *Error) InRecord(i int) *Error {
+	return Errorf(e.Code, "record %d: %s", i+1, e.Message)
+}
+
+// Destination is a topic on a named cluster.
+type Destination struct {
+	Cluster string `json:"cluster"`
+	Topic   string `json:"topic"`
+}
+
+func (d Destination) String() string { return d.Cluster + "/" + d.Topic }
+
+// Result is the fate of one record.
+type Result struct {
+	Outcome   Outcome
+	Partition int32        // if written
+	Offset    int64        // if written
+	To        *Destination // if written
+	Err       *Error       // if rejected or unknown
+}
+
+// Failure is the result of a record that failed with err.
+func Failure(err *Error) Result {
+	return Result{Outcome: err.Code.Outcome(), Err: err}
+}
