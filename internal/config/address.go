@@ -1,0 +1,126 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// address is a checked HOST:PORT.
+type address struct {
+	host string
+	port uint16
+}
+
+var hostName = regexp.MustCompile(`^[\w.-]*$`)
+
+func parseAddress(s string) (address, error) {
+	if strings.Contains(s, "://") {
+		return address{}, errors.New("must be HOST:PORT, with no scheme before it")
+	}
+	host, portText, err := net.SplitHostPort(s)
+	if err != nil {
+		return address{}, errors.New("must be HOST:PORT, with an IPv6 host in [ ]")
+	}
+	host = strings.TrimSpace(host)
+	if _, err := netip.ParseAddr(host); err != nil && !hostName.MatchString(host) {
+		return address{}, errors.New("the host must be a name or an IP address")
+	}
+	port, err := strconv.ParseUint(strings.TrimSpace(portText), 10, 16)
+	if err != nil {
+		return address{}, errors.New("the port must be a number up to 65535")
+	}
+	return address{host, uint16(port)}, nil
+}
+
+func (a address) String() string {
+	return net.JoinHostPort(a.host, strconv.Itoa(int(a.port)))
+}
+
+// ip returns what the host stands for, where that is known without a look-up.
+func (a address) ip() netip.Addr {
+	switch strings.ToLower(a.host) {
+	case "":
+		return netip.IPv6Unspecified()
+	case "localhost":
+		return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	ip, _ := netip.ParseAddr(a.host) // The zero Addr for any other name.
+	return ip.Unmap()
+}
+
+// parseBrokers reads one broker, or several with commas between them as in
+// Java's bootstrap.servers.
+func parseBrokers(s string) ([]string, error) {
+	var brokers []string
+	for text := range strings.SplitSeq(s, ",") {
+		a, err := parseAddress(text)
+		if err != nil {
+			return nil, err
+		}
+		if a.host == "" || a.port == 0 {
+			return nil, errors.New("a broker needs a host and a port, as in kafka:9092")
+		}
+		brokers = append(brokers, a.String())
+	}
+	return brokers, nil
+}
+
+// bindings finds addresses that could not be bound together. Under each port it
+// maps a host to the setting that took it.
+type bindings map[uint16]map[string]string
+
+const everyHost = "*"
+
+// listener returns a parser that takes an address on behalf of owner.
+func (b bindings) listener(owner string) func(string) (string, error) {
+	return func(s string) (string, error) {
+		a, err := parseAddress(s)
+		if err != nil {
+			return "", err
+		}
+		return a.String(), b.take(a, owner)
+	}
+}
+
+// admin is listener for the admin address.
+func (b bindings) admin(owner string) func(string) (string, error) {
+	return func(s string) (string, error) {
+		if a, err := parseAddress(s); err == nil && !a.ip().IsLoopback() {
+			return "", fmt.Errorf("must be on loopback, as in %s, because the admin listener asks for no credentials", DefaultAdminAddress)
+		}
+		return b.listener(owner)(s)
+	}
+}
+
+func (b bindings) take(a address, owner string) error {
+	if a.port == 0 { // The system picks a free one.
+		return nil
+	}
+	host := strings.ToLower(a.host)
+	if ip := a.ip(); ip.IsUnspecified() {
+		host = everyHost
+	} else if ip.IsValid() {
+		host = ip.String()
+	}
+	if b[a.port] == nil {
+		b[a.port] = map[string]string{}
+	}
+	hosts := b[a.port]
+	other := cmp.Or(hosts[host], hosts[everyHost])
+	if host == everyHost && len(hosts) > 0 {
+		other = slices.Min(slices.Collect(maps.Values(hosts)))
+	}
+	if other != "" {
+		return fmt.Errorf("is already taken by %s", other)
+	}
+	hosts[host] = owner
+	return nil
+}

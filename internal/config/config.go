@@ -1,0 +1,94 @@
+// Package config turns the YAML file, or the flags that stand in for it, into
+// a Config that is valid and has every default applied.
+//
+// The file is read by walking its YAML nodes and not by unmarshalling, so that
+// each problem has its line and all of them are reported at once. To add a key,
+// add a field here and one read call to its section in sections.go.
+package config
+
+import "time"
+
+// DefaultAdminAddress is where the admin listener binds, and where commands
+// look for it, unless told otherwise.
+const DefaultAdminAddress = "127.0.0.1:9642"
+
+// Config is a whole, validated configuration.
+type Config struct {
+	Clusters map[string]Cluster
+	// DefaultCluster takes the topics that have no route. If it is empty they
+	// are refused.
+	DefaultCluster string
+	// Routes are keyed by the name that senders use.
+	Routes    map[string]Route
+	Listeners []Listener
+	Admin     Admin
+	Limits    Limits
+}
+
+// Cluster says how to produce to one Kafka cluster.
+type Cluster struct {
+	// Brokers are bootstrap addresses, each HOST:PORT.
+	Brokers []string
+	// Compression is none, gzip, snappy, lz4 or zstd.
+	Compression string
+	Idempotent  bool
+}
+
+// Route is the destination of a name that senders use.
+type Route struct {
+	Cluster, Topic string
+	// Partitions pins the count that keys are hashed over. 0 follows the topic.
+	Partitions int32
+}
+
+// Protocol is what a listener speaks.
+type Protocol string
+
+// The protocols, as the file spells them.
+const (
+	HTTP  Protocol = "http"
+	JSONL Protocol = "jsonl"
+	Lines Protocol = "lines"
+)
+
+// Listener is one address that takes records.
+type Listener struct {
+	// Name is unique among the listeners.
+	Name     string
+	Protocol Protocol
+	// Address is HOST:PORT. An empty host means every interface.
+	Address string
+	// Topic is where a lines listener sends, and a jsonl listener's default.
+	Topic string
+	// KeySeparator splits a line into key and value. Empty means null keys.
+	KeySeparator string
+	// ReplyTimeout is the listener's own, or else that of Limits.
+	ReplyTimeout time.Duration
+}
+
+// Admin configures the listener for health checks and commands.
+type Admin struct {
+	Address string
+}
+
+// Limits bound memory and waiting.
+type Limits struct {
+	// MaxRecordBytes and MaxRequestBytes are each at most half of BufferBytes.
+	MaxRecordBytes, MaxRequestBytes, BufferBytes int64
+	ReplyTimeout, ShutdownDelay, ShutdownTimeout time.Duration
+}
+
+// DefaultLimits returns the limits of a file that sets none.
+func DefaultLimits() Limits {
+	return Limits{
+		MaxRecordBytes:  1 << 20,
+		MaxRequestBytes: 16 << 20,
+		BufferBytes:     256 << 20,
+		ReplyTimeout:    30 * time.Second,
+		ShutdownTimeout: 25 * time.Second,
+	}
+}
+
+func defaultCluster() Cluster {
+	return Cluster{Compression: "none", Idempotent: true}
+}

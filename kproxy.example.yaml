@@ -1,0 +1,51 @@
+# An example for the two clusters of docker-compose.yml. docs/configuration.md lists every key.
+#
+#   kproxy check --config kproxy.example.yaml
+#   kproxy serve --config kproxy.example.yaml
+#
+# "${NAME}" in a value is read from the environment.
+
+clusters:
+  old:
+    brokers: ["127.0.0.1:19092"]
+  new:
+    brokers: ["127.0.0.1:29092"]
+    compression: lz4 # none (the default), gzip, snappy, lz4 or zstd
+
+# Takes every topic that has no route. `none` refuses them.
+default_cluster: old
+
+# The name that senders use, and where it goes.
+routes:
+  orders:
+    cluster: old
+    topic: orders.v1 # the route's name if left out
+    partitions: 12 # keeps every key in place even if the topic grows
+
+listeners:
+  # POST /v1/topics/{topic} and /v1/topics/{topic}/batch.
+  - protocol: http
+    address: 127.0.0.1:8082
+
+  # One JSON record a line in, one result a line out.
+  - protocol: jsonl
+    address: 127.0.0.1:7070
+
+  # One record a line, with no replies. Text before the first tab is the key.
+  - protocol: lines
+    address: 127.0.0.1:5140
+    topic: logs
+    key_separator: "\t"
+
+# Health checks and `kproxy status`. Loopback only.
+admin:
+  address: 127.0.0.1:9642
+
+# These are the defaults.
+limits:
+  max_record_bytes: 1MiB # the topic's own max.message.bytes applies too
+  max_request_bytes: 16MiB # an HTTP body, after decompression
+  buffer_bytes: 256MiB # all records in memory
+  reply_timeout: 30s # an http or jsonl listener may set its own
+  shutdown_delay: 0s # unready but still accepting, while a load balancer catches up
+  shutdown_timeout: 25s # to deliver what is in memory
