@@ -23,12 +23,7 @@
       <artifactId>kafka-tools</artifactId>
       <version>${kafka.version}</version>
     </dependency>
-    <!-- MirrorMaker 2, at the newest version that resolves. The jars above override its own copies of them. -->
-    <dependency>
-      <groupId>org.apache.kafka</groupId>
-      <artifactId>connect-mirror</artifactId>
-      <version>4.3.2</version>
-    </dependency>
+    <!-- No connect-mirror: 4.4.0 does not resolve, and 4.3.2 fails to start on these jars. It needs a class path of its own. -->
     <!-- Kafka's jars name no logging back end; without these two a broker logs nothing. -->
     <dependency>
       <groupId>org.apache.logging.log4j</groupId>
