@@ -1,0 +1,177 @@
+package ingest
+
+import (
+	"errors"
+	"math"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// silence is how long a sender may say nothing during a shutdown before it
+	// is taken to have finished.
+	silence = time.Second
+	// glance is long enough to get what the kernel already holds.
+	glance = 50 * time.Millisecond
+	// A hurried connection is read for this long and this much: about what the
+	// two kernels can hold of it.
+	hurryFor   = 500 * time.Millisecond
+	hurryBytes = 16 << 20
+)
+
+// ErrStopped ends the input of a connection because kproxy is shutting down.
+var ErrStopped = errors.New("kproxy is shutting down")
+
+var errIdle = errors.New("idle")
+
+// phase is how far a shutdown has come.
+type phase uint8
+
+const (
+	running phase = iota
+	draining
+	hurrying
+	closed
+)
+
+// Conn is a sender's connection.
+type Conn struct {
+	net.Conn
+	listener *Listener
+	remote   string
+	opened   time.Time
+	bytes    atomic.Int64
+	records  atomic.Int64
+	stopping chan struct{}
+
+	mu         sync.Mutex
+	phase      phase
+	phaseSince time.Time
+	phaseBytes int64
+	reading    bool // within read, whose deadline a change of phase may move
+}
+
+func newConn(l *Listener, socket net.Conn) *Conn {
+	return &Conn{Conn: socket, listener: l, remote: socket.RemoteAddr().String(), opened: time.Now(), stopping: make(chan struct{})}
+}
+
+// Remote is the sender's address.
+func (c *Conn) Remote() string { return c.remote }
+
+// Stopping is closed when a shutdown begins.
+func (c *Conn) Stopping() <-chan struct{} { return c.stopping }
+
+// CountRecords adds to the number of records that the status shows for the sender.
+func (c *Conn) CountRecords(n int) { c.records.Add(int64(n)) }
+
+// Read implements net.Conn.
+func (c *Conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	c.bytes.Add(int64(n))
+	return n, err
+}
+
+// CloseWrite tells the sender that nothing more will come.
+func (c *Conn) CloseWrite() error {
+	if socket, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return socket.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+func (c *Conn) enter(p phase) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p == c.phase {
+		return
+	}
+	if c.phase == running {
+		close(c.stopping)
+		if !c.listener.Replies() {
+			_ = c.CloseWrite() // the only way to ask such a sender to go elsewhere
+		}
+	}
+	c.phase, c.phaseSince, c.phaseBytes = p, time.Now(), c.bytes.Load()
+	if p == closed {
+		c.Close()
+	} else if c.reading {
+		_ = c.SetReadDeadline(time.Unix(1, 0))
+	}
+}
+
+// read is Read that also ends, with ErrStopped, when a shutdown has waited long
+// enough for the sender. If idle is not 0, it returns errIdle after that long.
+func (c *Conn) read(p []byte, idle time.Duration) (int, error) {
+	for confirming := false; ; {
+		began, ok := c.beginRead(idle, confirming)
+		if !ok {
+			if !c.listener.Replies() {
+				c.listener.cutOff.Add(1)
+			}
+			return 0, ErrStopped
+		}
+		n, err := c.Read(p)
+		switch now := c.endRead(); {
+		case n > 0 || err == nil:
+			return n, nil
+		case now != began && (now == closed || errors.Is(err, os.ErrDeadlineExceeded)):
+		case !errors.Is(err, os.ErrDeadlineExceeded):
+			return 0, err
+		case now == running:
+			return 0, errIdle
+		case confirming:
+			return 0, ErrStopped
+		default:
+			// A deadline can pass before a starved goroutine has tried to read.
+			confirming = true
+		}
+	}
+}
+
+// beginRead sets the deadline of a read, and reports false if there is no time left.
+func (c *Conn) beginRead(idle time.Duration, confirming bool) (phase, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	wait := idle
+	switch {
+	case c.phase == closed:
+		return closed, false
+	case c.phase == hurrying && !confirming && (time.Since(c.phaseSince) > hurryFor || c.bytes.Load()-c.phaseBytes > hurryBytes):
+		return hurrying, false
+	case c.phase == hurrying || confirming:
+		wait = glance
+	case c.phase == draining:
+		wait = silence
+	}
+	var deadline time.Time
+	if wait > 0 {
+		deadline = time.Now().Add(wait)
+	}
+	_ = c.SetReadDeadline(deadline)
+	c.reading = true
+	return c.phase, true
+}
+
+func (c *Conn) endRead() phase {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reading = false
+	return c.phase
+}
+
+// StoppingFor is how long ago the shutdown began, or 0 if it has not.
+func (c *Conn) StoppingFor() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch c.phase {
+	case running:
+		return 0
+	case draining:
+		return max(time.Since(c.phaseSince), 1)
+	default:
+		return time.Duration(math.MaxInt64)
+	}
+}

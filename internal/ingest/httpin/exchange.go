@@ -1,0 +1,123 @@
+package httpin
+
+import (
+	"net/http"
+	"time"
+
+	"kproxy/internal/ingest/recordjson"
+	"kproxy/internal/record"
+)
+
+const writeSize = 32 << 10
+
+// exchange is one request and its reply.
+type exchange struct {
+	*Protocol
+	w      http.ResponseWriter
+	r      *http.Request
+	conn   *conn
+	sender *record.Sender
+	topic  string
+	body   []byte // charged to sender
+	held   int    // other memory charged to sender
+}
+
+// handle adapts a handler of exchanges to net/http.
+func (p *Protocol) handle(handler func(*exchange)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		x := &exchange{Protocol: p, w: w, r: r, conn: connOf(r), topic: r.PathValue("topic")}
+		x.sender = p.opts.NewSender(x.conn.Remote(), true)
+		defer x.dropInput()
+		handler(x)
+	}
+}
+
+// hold charges n bytes until dropInput.
+func (x *exchange) hold(n int) *record.Error {
+	err := x.sender.Hold(n)
+	if err == nil {
+		x.held += n
+	}
+	return err
+}
+
+// dropInput gives back the memory of the request.
+func (x *exchange) dropInput() {
+	if x.body != nil {
+		x.sender.Recycle(x.body)
+		x.body = nil
+	}
+	if x.held > 0 {
+		x.sender.Unhold(x.held)
+		x.held = 0
+	}
+}
+
+// send submits the request's records and drops its input, which they point
+// into. The caller waits for the batch and releases it.
+func (x *exchange) send(records []record.Record, whole bool) (*record.Batch, *record.Error) {
+	defer x.dropInput()
+	x.conn.CountRecords(len(records))
+	return x.sender.Send(x.topic, records, whole)
+}
+
+// begin writes the status and headers of a JSON reply.
+func (x *exchange) begin(status int) {
+	header := x.w.Header()
+	header["Content-Type"] = []string{"application/json"}
+	if status == http.StatusServiceUnavailable {
+		header.Set("Retry-After", "1")
+	}
+	if x.conn.isStopping() {
+		header.Set("Connection", "close")
+	}
+	x.w.WriteHeader(status)
+}
+
+// write sends a part of the reply.
+func (x *exchange) write(p []byte) {
+	_ = x.conn.SetWriteDeadline(time.Now().Add(stallTimeout))
+	_, _ = x.w.Write(p) // a sender that has hung up cancels nothing
+}
+
+// reply answers with one result object.
+func (x *exchange) reply(status int, result record.Result) {
+	var encoder recordjson.Encoder
+	out := x.buffers.Get(512)
+	x.begin(status)
+	x.write(append(encoder.Append(out[:0], &result, nil), '\n'))
+	x.buffers.Put(out)
+}
+
+// fail answers with one error, which has been counted.
+func (x *exchange) fail(err *record.Error) { x.reply(err.Code.HTTPStatus(), record.Failure(err)) }
+
+// reject counts n records as rejected by the listener, and says why.
+func (x *exchange) reject(n int, err *record.Error) {
+	x.sender.Reject(x.topic, n, err)
+	x.fail(err)
+}
+
+// statusOf is 200 only if every record was written, and a 4xx or 503 only if
+// none was or will be.
+func statusOf(results []record.Result) int {
+	var rejection *record.Error
+	written := false
+	for i := range results {
+		switch r := &results[i]; {
+		case r.Outcome == record.Unknown:
+			return r.Err.Code.HTTPStatus()
+		case r.Outcome == record.Written:
+			written = true
+		case rejection == nil:
+			rejection = r.Err
+		}
+	}
+	switch {
+	case rejection == nil:
+		return http.StatusOK
+	case written:
+		return http.StatusInternalServerError
+	}
+	return rejection.Code.HTTPStatus()
+}

@@ -1,0 +1,143 @@
+// Package httpin serves senders over HTTP.
+package httpin
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"kproxy/internal/ingest"
+	"kproxy/internal/record"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	// stallTimeout is how long a body or a reply may stand still.
+	stallTimeout = 30 * time.Second
+	// idleTimeout is longer than those of common clients and load balancers, so
+	// that they close first and no request meets a closing connection.
+	idleTimeout = 20 * time.Minute
+	// lastRequestWithin is how long an idle connection is kept in a shutdown.
+	lastRequestWithin = time.Second
+)
+
+// Protocol implements ingest.Protocol.
+type Protocol struct {
+	opts    ingest.Options
+	server  *http.Server
+	buffers record.Slabs[byte]
+	scratch record.Slabs[record.Record]
+}
+
+// New returns the protocol of one listener.
+func New(opts ingest.Options) *Protocol {
+	p := &Protocol{opts: opts}
+	errorLog, _ := zap.NewStdLogAt(opts.Log.With(zap.String("listener", opts.Name)), zap.WarnLevel)
+	p.server = &http.Server{
+		Handler:           p.routes(),
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          errorLog,
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, c)
+		},
+		ConnState: func(c net.Conn, state http.ConnState) {
+			if c, ok := c.(*conn); ok {
+				c.setState(state)
+			}
+		},
+	}
+	return p
+}
+
+// Replies implements ingest.Protocol.
+func (*Protocol) Replies() bool { return true }
+
+// Serve implements ingest.Protocol. The listener does the accepting, as for
+// every protocol, and net/http is given one connection at a time.
+func (p *Protocol) Serve(ic *ingest.Conn) {
+	c := &conn{Conn: ic, gone: make(chan struct{})}
+	_ = p.server.Serve(&oneConn{conn: c, addr: ic.LocalAddr()})
+	select {
+	case <-c.gone:
+		return
+	case <-ic.Stopping():
+	}
+	// Closing at once could cut off a request that is on its way. Replies say
+	// "Connection: close" from now on, so only idle connections are left.
+	ticker := time.NewTicker(lastRequestWithin)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-c.gone:
+			return
+		case <-ticker.C:
+			c.closeIfIdle()
+		}
+	}
+}
+
+type connKey struct{}
+
+// conn is a connection and its state within net/http.
+type conn struct {
+	*ingest.Conn
+	gone chan struct{}
+
+	mu    sync.Mutex
+	state http.ConnState
+}
+
+func connOf(r *http.Request) *conn {
+	c, _ := r.Context().Value(connKey{}).(*conn)
+	return c
+}
+
+func (c *conn) setState(state http.ConnState) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.state = state; state == http.StateClosed {
+		close(c.gone)
+	}
+}
+
+// closeIfIdle ends the input of a connection that is between requests. It can
+// still write, in case a request has slipped in.
+func (c *conn) closeIfIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.state != http.StateActive {
+		_ = c.SetReadDeadline(time.Unix(1, 0))
+	}
+}
+
+func (c *conn) isStopping() bool {
+	select {
+	case <-c.Stopping():
+		return true
+	default:
+		return false
+	}
+}
+
+// oneConn is a net.Listener that yields one connection.
+type oneConn struct {
+	conn net.Conn
+	addr net.Addr
+}
+
+func (l *oneConn) Accept() (net.Conn, error) {
+	c := l.conn
+	if l.conn = nil; c == nil {
+		return nil, net.ErrClosed
+	}
+	return c, nil
+}
+
+func (*oneConn) Close() error     { return nil }
+func (l *oneConn) Addr() net.Addr { return l.addr }

@@ -1,0 +1,159 @@
+// Package jsonl serves TCP senders that write one record object a line, and
+// read one result a line in the same order.
+package jsonl
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"time"
+
+	"kproxy/internal/ingest"
+	"kproxy/internal/ingest/recordjson"
+	"kproxy/internal/record"
+)
+
+const (
+	batchRecords = 1024
+	// In a shutdown, records are taken for one grace period and rejected for a
+	// second one, which gives a busy sender the time to notice.
+	grace = time.Second
+)
+
+var errShuttingDown = record.Errorf(record.ShuttingDown, "kproxy is shutting down")
+
+// Protocol implements ingest.Protocol.
+type Protocol struct {
+	opts    ingest.Options
+	scratch record.Slabs[record.Record]
+	output  record.Slabs[byte]
+}
+
+// New returns the protocol of one listener.
+func New(opts ingest.Options) *Protocol { return &Protocol{opts: opts} }
+
+// Replies implements ingest.Protocol.
+func (*Protocol) Replies() bool { return true }
+
+// session is the reading half of one connection.
+type session struct {
+	*Protocol
+	conn    *ingest.Conn
+	sender  *record.Sender
+	reader  *ingest.Reader
+	writer  *writer
+	lines   ingest.Delimited
+	decoder recordjson.Decoder
+	begun   bool // past the first line
+
+	// The run of good records for one topic that is being gathered.
+	topic   string
+	records []record.Record
+	ids     recordjson.IDs
+}
+
+// Serve implements ingest.Protocol.
+func (p *Protocol) Serve(conn *ingest.Conn) {
+	s := &session{Protocol: p, conn: conn, sender: p.opts.NewSender(conn.Remote(), true), writer: startWriter(conn, &p.output)}
+	s.reader = ingest.NewReader(conn, s.sender)
+	s.lines = ingest.Delimited{Delimiter: '\n', Max: p.opts.MaxRequestBytes}
+	var err error
+	for err == nil {
+		if conn.StoppingFor() > 2*grace {
+			err = ingest.ErrStopped
+		} else if err = s.reader.Fill(); err == nil || errors.Is(err, io.EOF) {
+			s.takeLines(err != nil)
+		}
+	}
+	s.reader.Close()
+	s.writer.finish()
+	if errors.Is(err, ingest.ErrStopped) {
+		// Closing with input unread would reset the connection, and could take
+		// the last results with it.
+		_ = conn.CloseWrite()
+		_ = conn.SetReadDeadline(time.Now().Add(grace / 4))
+		_, _ = io.Copy(io.Discard, conn)
+	}
+}
+
+// takeLines submits the whole lines in the buffer, and at the end of the input
+// a last one without its delimiter.
+func (s *session) takeLines(last bool) {
+	s.sender.Begin()
+	s.records = s.scratch.Get(batchRecords)[:0]
+	for found := ingest.Frame; found != ingest.Nothing; {
+		var line []byte
+		var discard int
+		found, line, discard = s.lines.Next(s.reader.Bytes())
+		s.reader.Discard(discard)
+		switch {
+		case found == ingest.Frame:
+			s.takeLine(line)
+		case found == ingest.Oversized:
+			s.reject(s.opts.Topic, nil, record.Errorf(record.TooLarge, "the line is longer than max_request_bytes, %d", s.opts.MaxRequestBytes))
+		case last:
+			s.takeLine(s.reader.Bytes())
+		}
+	}
+	s.send()
+	s.scratch.Put(s.records)
+	s.records = nil
+}
+
+func (s *session) takeLine(line []byte) {
+	if !s.begun {
+		s.begun, line = true, bytes.TrimPrefix(line, []byte(ingest.BOM))
+	}
+	if len(bytes.TrimSpace(line)) == 0 { // a keep-alive
+		return
+	}
+	var o recordjson.Object
+	err := s.decoder.Line(line, &o)
+	topic := s.opts.Topic
+	switch {
+	case o.Topic == nil:
+	case string(o.Topic) == s.topic:
+		topic = s.topic
+	default:
+		topic = string(o.Topic)
+	}
+	if err == nil && topic == "" {
+		err = record.Errorf(record.BadRequest, `the record needs a "topic": this listener has no default`)
+	}
+	if err != nil {
+		s.reject(topic, o.ID, err)
+		return
+	}
+	// Runs, not one batch a topic: two routes may lead to the same partition.
+	if topic != s.topic || len(s.records) == batchRecords {
+		s.send()
+		s.topic = topic
+	}
+	s.records = append(s.records, o.Record)
+	s.ids.Add(o.ID)
+}
+
+// send submits the run that has been gathered.
+func (s *session) send() {
+	if len(s.records) == 0 {
+		return
+	}
+	s.conn.CountRecords(len(s.records))
+	r := reply{count: len(s.records), ids: s.ids}
+	if s.conn.StoppingFor() > grace {
+		r.err = errShuttingDown
+		s.sender.Reject(s.topic, r.count, r.err)
+	} else {
+		r.batch, r.err = s.sender.Send(s.topic, s.records, false)
+	}
+	s.writer.add(r)
+	s.records, s.ids = s.records[:0], recordjson.IDs{}
+}
+
+func (s *session) reject(topic string, id []byte, why *record.Error) {
+	s.send()
+	s.sender.Reject(topic, 1, why)
+	r := reply{count: 1, err: why}
+	r.ids.Add(id)
+	s.writer.add(r)
+}

@@ -1,0 +1,286 @@
+package route
+
+import (
+	"container/list"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"kproxy/internal/metadata"
+	"kproxy/internal/partitioner"
+	"kproxy/internal/producer"
+	"kproxy/internal/record"
+)
+
+// maxBatchBytes keeps a Kafka batch within what a broker reads in one request.
+const maxBatchBytes = 64 << 20
+
+var errShuttingDown = record.Errorf(record.ShuttingDown, "kproxy is shutting down")
+
+// destination is one topic on one cluster, and every batch for it that is not
+// finished, in order of arrival.
+//
+// Order rests on one rule: whenever the lock is free, no record waits for a
+// lane that is open. Lanes open only in reconsider, which then goes through the
+// queue from its front. So a new record that finds its lane open overtakes nothing.
+type destination struct {
+	router  *Router
+	cluster *Cluster
+	name    record.Destination
+	watch   *metadata.Watch
+	dirty   atomic.Bool // is on the pump's list
+
+	mu      sync.Mutex
+	routes  int
+	held    bool
+	closed  bool
+	queue   list.List // of *entry
+	bytes   int64     // the cost of the queue
+	flights int
+	landed  chan struct{} // if set, closed when flights reaches 0
+	// room has a channel for each kind of sender, with replies or without, that
+	// waits for the destination to be less crowded.
+	room map[bool]chan struct{}
+
+	topic   *metadata.Topic  // the snapshot in use
+	stream  *producer.Stream // opened for boundTo
+	boundTo *metadata.Topic
+	state   *producer.State
+	lanes   []lane
+	counter partitioner.Counter
+	// refreshed is when a stall last made it look for new leaders.
+	refreshed time.Time
+	// blocked is why no record can go now, or nil.
+	blocked *record.Error
+	// hopeless says that blocked will not pass by itself, so senders that can
+	// be told are told at once.
+	hopeless bool
+}
+
+func newDestination(r *Router, c *Cluster, name record.Destination) *destination {
+	d := &destination{router: r, cluster: c, name: name, room: map[bool]chan struct{}{}, counter: partitioner.NewCounter()}
+	d.mu.Lock() // the watcher may call back before watch is set
+	defer d.mu.Unlock()
+	d.watch = c.watcher.Watch(name.Topic, d.notify)
+	d.reconsider(time.Now())
+	return d
+}
+
+// notify asks the pump for a review. It takes no lock that is held for long.
+func (d *destination) notify() { d.router.pump.add(d) }
+
+func (d *destination) review() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.reconsider(time.Now())
+}
+
+// tick notices what only time reveals: stalls, ends of back-offs, and room.
+func (d *destination) tick() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.queue.Len() > 0 {
+		d.reconsider(time.Now())
+	}
+	d.announceRoom()
+}
+
+func (d *destination) announceRoom() {
+	for replies, room := range d.room {
+		if !d.isCrowded(replies) {
+			close(room)
+			delete(d.room, replies)
+		}
+	}
+}
+
+func (d *destination) exists() bool {
+	t := d.watch.Topic()
+	return t != nil && t.State == metadata.Ready
+}
+
+func (d *destination) attach(held bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.routes++
+	if held {
+		d.held = true
+		d.reconsider(time.Now())
+	}
+}
+
+// detach reports whether that was the last route, and the destination is closed.
+func (d *destination) detach() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.routes--; d.routes == 0 {
+		d.close()
+	}
+	return d.closed
+}
+
+func (d *destination) close() {
+	d.closed, d.blocked = true, errShuttingDown
+	d.watch.Close()
+	d.closeStream()
+	d.announceRoom()
+}
+
+func (d *destination) closeStream() {
+	if d.stream != nil {
+		d.stream.Close()
+		d.stream = nil
+	}
+}
+
+func (d *destination) crowded(replies bool) <-chan struct{} {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.isCrowded(replies) {
+		return nil
+	}
+	if d.room[replies] == nil {
+		d.room[replies] = make(chan struct{})
+	}
+	return d.room[replies]
+}
+
+func (d *destination) isCrowded(replies bool) bool {
+	switch {
+	case d.closed || d.bytes == 0 || replies && d.hopeless:
+		return false
+	case d.blocked != nil:
+		return d.bytes >= d.router.budget.Share()
+	}
+	// Records for a stuck partition can be turned away if their sender takes
+	// replies. Otherwise the only way to protect other topics is not to read.
+	return !replies && d.bytes >= d.router.budget.HardShare()
+}
+
+// reconsider takes in the news about the cluster, the topic and the stream,
+// and sends what can go as a result.
+func (d *destination) reconsider(now time.Time) {
+	if d.closed {
+		return
+	}
+	wasBlocked, wasHopeless, wasTopic, wasStream := d.blocked != nil, d.hopeless, d.topic, d.stream
+	d.topic = d.watch.Topic()
+	d.blocked, d.hopeless = d.obstacle(wasTopic)
+	switch {
+	case d.hopeless && !wasHopeless:
+		d.eachEntry(d.turnAway)
+	case d.blocked == nil:
+		opened := d.reviewLanes(now)
+		if wasBlocked || d.topic != wasTopic || d.stream != wasStream {
+			opened = unlimited
+		}
+		d.dispatchQueue(opened, now)
+	}
+}
+
+// obstacle brings the stream in line with the topic, and returns what keeps
+// all records from going.
+func (d *destination) obstacle(was *metadata.Topic) (why *record.Error, hopeless bool) {
+	streamErr := d.bind(was)
+	cluster, topic := d.name.Cluster, d.name.Topic
+	switch health := d.cluster.watcher.Health(); {
+	case d.held:
+		return record.Errorf(record.Held, "the route is held for a switch"), false
+	case health.Err != nil:
+		return record.Errorf(record.Unavailable, "cluster %s is down: %v", cluster, health.Err), false
+	case d.topic == nil:
+		return record.Errorf(record.Unavailable, "cluster %s has not yet described topic %q", cluster, topic), false
+	case d.topic.State == metadata.Missing:
+		return record.Errorf(record.UnknownTopic, "cluster %s has no topic %q", cluster, topic), true
+	case d.topic.State == metadata.Denied:
+		return record.Errorf(record.Forbidden, "the ACLs of cluster %s do not let kproxy write to topic %q", cluster, topic), true
+	case streamErr != nil:
+		return record.Errorf(record.Unavailable, "cannot produce to cluster %s: %v", cluster, streamErr), false
+	}
+	return nil, false
+}
+
+var (
+	errReplacingStream = errors.New("waiting for the previous client to finish")
+	errConnecting      = errors.New("still connecting")
+)
+
+// bind keeps a stream open that suits the topic as it is now, and returns why
+// it cannot take records.
+func (d *destination) bind(was *metadata.Topic) error {
+	t := d.topic
+	if t == nil {
+		return errConnecting
+	}
+	if d.stream != nil {
+		gone := t.State == metadata.Missing || t.State == metadata.Ready && (t.ID != d.boundTo.ID || t.Count() < int32(len(d.lanes)))
+		resized := t.State == metadata.Ready && t.Limits.MaxMessageBytes != d.boundTo.Limits.MaxMessageBytes
+		switch {
+		case gone:
+			d.router.log.Warn("topic was deleted or made again", zap.Stringer("destination", d.name))
+			d.closeStream()
+		case d.stream.Dead(), resized && d.flights == 0:
+			d.closeStream()
+		case resized:
+			return errReplacingStream
+		}
+	}
+	if t.State != metadata.Ready {
+		return nil
+	}
+	if d.stream == nil {
+		// A new client must not overtake the old one.
+		if d.flights > 0 {
+			return errReplacingStream
+		}
+		if err := d.openStream(); err != nil {
+			return err
+		}
+		was = nil
+	}
+	if t != was {
+		d.lanes = append(d.lanes, make([]lane, int(t.Count())-len(d.lanes))...)
+		if n := len(t.Available); n > 0 {
+			d.stream.Expect(t.Available[n-1] + 1)
+		}
+	}
+	if d.state = d.stream.State(); d.state.Err != nil {
+		return d.state.Err
+	}
+	if d.state.Partitions == 0 && len(t.Available) > 0 {
+		return errConnecting
+	}
+	return nil
+}
+
+func (d *destination) openStream() error {
+	stream, err := d.cluster.producer.Open(d.name.Topic, batchBytes(d.topic), d.notify)
+	if err != nil {
+		return err
+	}
+	if d.boundTo == nil || d.boundTo.ID != d.topic.ID || int(d.topic.Count()) < len(d.lanes) {
+		d.lanes = nil
+	}
+	for p := range d.lanes {
+		d.lanes[p].pace = pace{}
+	}
+	d.stream, d.boundTo = stream, d.topic
+	d.eachEntry(func(e *entry) { e.placed = false })
+	return nil
+}
+
+func batchBytes(t *metadata.Topic) int32 { return min(t.Limits.MaxMessageBytes, maxBatchBytes) }
+
+// eachEntry visits the queue in order. visit may remove the entry it is given.
+func (d *destination) eachEntry(visit func(*entry)) {
+	for e := d.front(); e != nil; {
+		next := e.next()
+		visit(e)
+		e = next
+	}
+}
+
+func (d *destination) front() *entry { return entryOf(d.queue.Front()) }

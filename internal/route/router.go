@@ -1,0 +1,218 @@
+// Package route takes a record from the name that its sender used to a
+// partition of a topic on a cluster. It owns every record that has to wait,
+// so that such a record can still be rejected with certainty, or be sent
+// somewhere else; and it keeps the counts.
+//
+// Locks are taken in this order: Router.mu, destination.mu, then those of the
+// producer and the watcher. Each is taken once for a batch, not for a record.
+package route
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"kproxy/internal/record"
+)
+
+// maxUnconfirmed bounds the names that are being looked up or were just found
+// missing. They are the cache of missing topics too.
+const maxUnconfirmed = 10_000
+
+// Options configure a Router.
+type Options struct {
+	Clusters       []*Cluster
+	Table          Table
+	Budget         *record.Budget
+	MaxRecordBytes int
+	Log            *zap.Logger
+}
+
+// Router is the record.Sink in front of Kafka.
+type Router struct {
+	clusters       map[string]*Cluster
+	budget         *record.Budget
+	maxRecordBytes int
+	log            *zap.Logger
+	rejections     rejections
+	other          counts // of names that are not routes
+	pump           pump
+	stop           context.CancelFunc
+	tasks          sync.WaitGroup
+
+	mu           sync.RWMutex
+	table        resolver
+	routes       map[string]*route
+	destinations map[record.Destination]*destination
+	unconfirmed  map[*route]struct{}
+	swept        chan struct{} // closed and replaced when unconfirmed routes are dropped
+	closed       bool
+}
+
+// route is a name that senders use.
+type route struct {
+	name    string
+	created time.Time
+	counts  counts
+	// These change only under both Router.mu and the destination's lock.
+	to         *destination
+	partitions int32
+}
+
+// New returns a running router, which takes over the clusters. It does not
+// wait for them to answer.
+func New(opts Options) *Router {
+	r := &Router{
+		clusters:       map[string]*Cluster{},
+		budget:         opts.Budget,
+		maxRecordBytes: opts.MaxRecordBytes,
+		log:            opts.Log,
+		table:          newResolver(opts.Table),
+		routes:         map[string]*route{},
+		destinations:   map[record.Destination]*destination{},
+		unconfirmed:    map[*route]struct{}{},
+		swept:          make(chan struct{}),
+	}
+	r.pump.wake = make(chan struct{}, 1)
+	for _, c := range opts.Clusters {
+		r.clusters[c.name] = c
+		c.onChange = r.wakeAll
+	}
+	for name := range opts.Table.Routes {
+		r.Expect(name)
+	}
+	var ctx context.Context
+	ctx, r.stop = context.WithCancel(context.Background())
+	for _, c := range opts.Clusters {
+		r.tasks.Go(func() { c.watcher.Run(ctx) })
+	}
+	r.tasks.Go(func() { r.run(ctx) })
+	return r
+}
+
+// Expect makes name a lasting route, ready before its first record and shown
+// in the status even if its topic is missing.
+func (r *Router) Expect(name string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if rt, err := r.open(name); err == nil {
+		delete(r.unconfirmed, rt)
+	}
+}
+
+// open returns the route for name, making it if need be. It needs the write lock.
+func (r *Router) open(name string) (*route, *record.Error) {
+	if r.closed {
+		return nil, errShuttingDown
+	}
+	if rt := r.routes[name]; rt != nil {
+		return rt, nil
+	}
+	target, err := r.table.resolve(name)
+	if err != nil {
+		return nil, err
+	}
+	rt := &route{name: name, created: time.Now(), to: r.destination(target.Destination), partitions: target.Partitions}
+	rt.to.attach(target.Held)
+	r.routes[name], r.unconfirmed[rt] = rt, struct{}{}
+	return rt, nil
+}
+
+// destination returns the state of a topic, making it if need be. It needs the
+// write lock.
+func (r *Router) destination(to record.Destination) *destination {
+	d := r.destinations[to]
+	if d == nil {
+		d = newDestination(r, r.clusters[to.Cluster], to)
+		r.destinations[to] = d
+	}
+	return d
+}
+
+// Crowded implements record.Sink.
+func (r *Router) Crowded(name string, replies bool) <-chan struct{} {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if r.closed {
+		return nil
+	}
+	if rt := r.routes[name]; rt != nil {
+		return rt.to.crowded(replies)
+	}
+	if len(r.unconfirmed) >= maxUnconfirmed {
+		return r.swept
+	}
+	return nil
+}
+
+// Submit implements record.Sink.
+func (r *Router) Submit(b *record.Batch) {
+	r.mu.RLock()
+	if rt := r.routes[b.Topic]; rt != nil && !r.closed {
+		r.submit(rt, b)
+		r.mu.RUnlock()
+		return
+	}
+	r.mu.RUnlock()
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	rt, err := r.open(b.Topic)
+	if err == nil {
+		r.submit(rt, b)
+		return
+	}
+	r.reject(b.Origin, b.Topic, len(b.Records), err)
+	for i := range b.Results {
+		b.Results[i] = record.Failure(err)
+	}
+	b.Refusal = err
+	b.Answer()
+	b.Release()
+}
+
+func (r *Router) submit(rt *route, b *record.Batch) {
+	e := &entry{batch: b, route: rt, arrived: time.Now(), waiting: len(b.Records)}
+	rt.counts.received.Add(int64(len(b.Records)))
+	if b.Origin.Replies {
+		b.Expire = func() {
+			r.mu.RLock()
+			defer r.mu.RUnlock()
+			rt.to.expire(e)
+		}
+	}
+	rt.to.submit(e)
+}
+
+// Reject implements record.Sink.
+func (r *Router) Reject(from record.Origin, name string, n int, why *record.Error) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	r.reject(from, name, n, why)
+}
+
+func (r *Router) reject(from record.Origin, name string, n int, why *record.Error) {
+	counts := &r.other
+	if rt := r.routes[name]; rt != nil {
+		counts = &rt.counts
+	} else {
+		name = OtherRoutes
+	}
+	counts.received.Add(int64(n))
+	r.noteFailure(counts, from, name, n, why)
+}
+
+// noteFailure counts received records that will not be reported as written.
+func (r *Router) noteFailure(counts *counts, from record.Origin, name string, n int, why *record.Error) {
+	if why.Code.Outcome() == record.Unknown {
+		counts.unknown.Add(int64(n))
+	} else {
+		counts.rejected.Add(int64(n))
+	}
+	if !from.Replies && (why.Code == record.ShuttingDown || why.Code == record.Timeout) {
+		counts.lost.Add(int64(n))
+	}
+	r.rejections.add(from, name, n, why)
+}

@@ -1,0 +1,139 @@
+package route
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"kproxy/internal/record"
+)
+
+// OtherRoutes stands for all names that are no route, such as misspelt topics.
+// It is not a valid topic name.
+const OtherRoutes = "(other)"
+
+// listedUnconfirmed bounds the part of the status that senders can add to.
+const listedUnconfirmed = 100
+
+// Status is a snapshot of the router.
+type Status struct {
+	Clusters   []ClusterStatus `json:"clusters"`
+	Routes     []RouteStatus   `json:"routes"`
+	Buffer     BufferStatus    `json:"buffer"`
+	Rejections []Rejection     `json:"rejections"`
+}
+
+// BufferStatus is the state of the memory budget.
+type BufferStatus struct {
+	UsedBytes  int64 `json:"used_bytes"`
+	LimitBytes int64 `json:"limit_bytes"`
+}
+
+// ClusterStatus is the health of one cluster.
+type ClusterStatus struct {
+	Name    string    `json:"name"`
+	Up      bool      `json:"up"`
+	Since   time.Time `json:"since"`
+	ID      string    `json:"id"`
+	Brokers int       `json:"brokers"`
+	Error   string    `json:"error,omitempty"`
+	// DataLossEvents counts the times that a broker had lost its producer state.
+	DataLossEvents int64 `json:"data_loss_events"`
+}
+
+// RouteStatus is where one route goes, and how its records have fared.
+type RouteStatus struct {
+	Name string `json:"name"`
+	record.Destination
+	// Partitions is the count in use, 0 if it is not known.
+	Partitions int32   `json:"partitions"`
+	Leaderless []int32 `json:"leaderless"`
+	Counts
+	// OldestWaiting is when the oldest waiting record arrived.
+	OldestWaiting time.Time `json:"oldest_waiting,omitzero"`
+	// Problem is what keeps records from going, if anything does.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Clusters returns the health of each cluster, by name.
+func (r *Router) Clusters() []ClusterStatus {
+	var clusters []ClusterStatus
+	for _, c := range r.clusters {
+		h := c.watcher.Health()
+		s := ClusterStatus{Name: c.name, Up: h.Up, Since: h.Since, ID: h.ID, Brokers: len(h.Brokers), DataLossEvents: c.producer.DataLossEvents()}
+		if h.Err != nil {
+			s.Error = h.Err.Error()
+		}
+		clusters = append(clusters, s)
+	}
+	slices.SortFunc(clusters, func(a, b ClusterStatus) int { return cmp.Compare(a.Name, b.Name) })
+	return clusters
+}
+
+// Status returns a snapshot of the router.
+func (r *Router) Status() Status {
+	return Status{
+		Clusters:   r.Clusters(),
+		Routes:     r.routeStatuses(),
+		Buffer:     BufferStatus{r.budget.Used(), r.budget.Limit()},
+		Rejections: r.rejections.newestFirst(),
+	}
+}
+
+func (r *Router) routeStatuses() []RouteStatus {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	routes := []RouteStatus{}
+	var other counts
+	other.add(r.other.snapshot())
+	listed := 0
+	for _, rt := range r.routes {
+		if _, unconfirmed := r.unconfirmed[rt]; unconfirmed && !rt.to.exists() {
+			counts := rt.counts.snapshot()
+			if counts.Waiting == 0 || listed == listedUnconfirmed {
+				other.add(counts)
+				continue
+			}
+			listed++
+		}
+		routes = append(routes, rt.to.status(rt))
+	}
+	slices.SortFunc(routes, func(a, b RouteStatus) int { return cmp.Compare(a.Name, b.Name) })
+	if counts := other.snapshot(); counts.Received > 0 {
+		routes = append(routes, RouteStatus{Name: OtherRoutes, Leaderless: []int32{}, Counts: counts})
+	}
+	return routes
+}
+
+func (d *destination) status(rt *route) RouteStatus {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s := RouteStatus{Name: rt.name, Destination: d.name, Partitions: rt.partitions, Leaderless: []int32{}, Counts: rt.counts.snapshot()}
+	if d.topic != nil {
+		s.Partitions = cmp.Or(s.Partitions, d.topic.Count())
+		s.Leaderless = d.topic.Leaderless()
+	}
+	for e := d.front(); e != nil && s.Waiting > 0; e = e.next() {
+		if e.route == rt && !e.answered {
+			s.OldestWaiting = e.arrived
+			break
+		}
+	}
+	if why := d.problem(rt); why != nil {
+		s.Problem = why.Message
+	}
+	return s
+}
+
+// problem returns the first thing that would make a record of rt wait.
+func (d *destination) problem(rt *route) *record.Error {
+	if d.blocked != nil || rt.partitions > d.topic.Count() {
+		return d.whyWaiting(&entry{route: rt}, 0)
+	}
+	for p := range d.topic.Count() {
+		if d.isStuck(p) {
+			return d.whyClosed(p)
+		}
+	}
+	return nil
+}
