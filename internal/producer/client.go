@@ -107,6 +107,20 @@ func (c *client) handshake(ctx context.Context) (headers bool, err error) {
 	return true, err
 }
 
+// Probe reports why the cluster would not take records from a producer with
+// these options, whatever the topic. It writes nothing.
+func Probe(ctx context.Context, opts Options) error {
+	opts.OnTrouble = func() {}
+	c, err := newClient(New(opts))
+	if err != nil {
+		return err
+	}
+	defer c.kgo.Close()
+	defer c.cancel()
+	_, err = c.handshake(ctx)
+	return err
+}
+
 // onDataLoss reports what kgo recovers from silently.
 func (c *client) onDataLoss(topic string, partition int32) {
 	c.producer.dataLoss.Add(1)

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"math"
 	"math/bits"
 	"time"
 
@@ -9,6 +10,10 @@ import (
 
 // A broker that refuses one record fails its whole Kafka batch and those behind
 // it. So what it is sure to refuse is rejected here, on its own.
+
+// maxTimestamp is the last that the Kafka client, which counts in nanoseconds,
+// stores as it was given.
+const maxTimestamp = math.MaxInt64 / int64(time.Millisecond)
 
 // checkSize applies kproxy's own limit, which needs no metadata.
 func (r *Router) checkSize(rec *record.Record) *record.Error {
@@ -37,6 +42,8 @@ func (d *destination) check(r *record.Record, now time.Time) *record.Error {
 		return nil
 	}
 	switch ahead := r.Timestamp - now.UnixMilli(); {
+	case r.Timestamp > maxTimestamp:
+		return record.Errorf(record.BadRequest, "the timestamp is after the year 2262; it must be in milliseconds")
 	case ahead > limits.MaxAfter:
 		return record.Errorf(record.BadRequest, "the timestamp is %d ms in the future; %v allows %d", ahead, d.name, limits.MaxAfter)
 	case -ahead > limits.MaxBefore:

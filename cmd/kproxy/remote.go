@@ -1,0 +1,24 @@
+package main
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"kproxy/internal/admin"
+	"kproxy/internal/config"
+)
+
+// remote is the running proxy that a command talks to.
+type remote struct{ address string }
+
+func newRemote(cmd *cobra.Command) *remote {
+	r := &remote{}
+	cmd.Flags().StringVar(&r.address, "admin", "", "the proxy's admin `HOST:PORT` (default $KPROXY_ADMIN, or "+config.DefaultAdminAddress+")")
+	return r
+}
+
+func (r *remote) client() *admin.Client {
+	return admin.NewClient(cmp.Or(r.address, os.Getenv("KPROXY_ADMIN"), config.DefaultAdminAddress))
+}

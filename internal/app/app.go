@@ -1,0 +1,116 @@
+// Package app wires the proxy together, starts it and stops it.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"kproxy/internal/admin"
+	"kproxy/internal/config"
+	"kproxy/internal/ingest"
+	"kproxy/internal/record"
+	"kproxy/internal/route"
+)
+
+// App is a proxy whose addresses are bound.
+type App struct {
+	cfg       *config.Config
+	log       *zap.Logger
+	started   time.Time
+	budget    *record.Budget
+	router    *route.Router
+	listeners []*ingest.Listener
+	admin     net.Listener
+	stopping  atomic.Bool
+	closers   []func() // run in reverse
+}
+
+// New binds every address and starts to connect to Kafka, without waiting for
+// it. The caller must then call Run.
+func New(cfg *config.Config, log *zap.Logger) (*App, error) {
+	a := &App{cfg: cfg, log: log, started: time.Now(), budget: record.NewBudget(cfg.Limits.BufferBytes)}
+	for _, step := range []func() error{a.bindAdmin, a.startRouter, a.bindListeners} {
+		if err := step(); err != nil {
+			a.close()
+			return nil, err
+		}
+	}
+	return a, nil
+}
+
+func (a *App) close() {
+	for _, closer := range slices.Backward(a.closers) {
+		closer()
+	}
+}
+
+func (a *App) bindAdmin() (err error) {
+	if a.admin, err = net.Listen("tcp", a.cfg.Admin.Address); err != nil {
+		return fmt.Errorf("admin listener: %w", err)
+	}
+	a.closers = append(a.closers, func() { a.admin.Close() })
+	return nil
+}
+
+// AdminAddress is the address that the admin listener is bound to.
+func (a *App) AdminAddress() string { return a.admin.Addr().String() }
+
+// Run serves until ctx ends, and then shuts down. It returns ErrLost, after
+// logging how much, if records of senders without replies were not delivered.
+func (a *App) Run(ctx context.Context) error {
+	errorLog, _ := zap.NewStdLogAt(a.log.With(zap.String("listener", "admin")), zap.WarnLevel)
+	server := &http.Server{Handler: admin.NewHandler(a), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: errorLog}
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		_ = server.Serve(a.admin) // it retries what can pass, and ends with Close
+	}()
+	a.logListening("admin", "admin", a.AdminAddress())
+	for _, l := range a.listeners {
+		l.Start()
+		status := l.Status()
+		a.logListening(status.Name, status.Protocol, status.Address)
+	}
+
+	<-ctx.Done()
+	a.shutDown()
+	server.Close()
+	<-served
+	a.close()
+	return a.reportLoss()
+}
+
+func (a *App) logListening(name, protocol, address string) {
+	a.log.Info("listening", zap.String("name", name), zap.String("protocol", protocol), zap.String("address", address))
+}
+
+// Ready implements admin.Proxy.
+func (a *App) Ready() error {
+	if a.stopping.Load() {
+		return errors.New("shutting down")
+	}
+	if !slices.ContainsFunc(a.router.Clusters(), func(c route.ClusterStatus) bool { return c.Up }) {
+		return errors.New("no cluster is up")
+	}
+	return nil
+}
+
+// Status implements admin.Proxy.
+func (a *App) Status() admin.Status {
+	status := admin.Status{Version: Version(), Started: a.started, Ready: true, Status: a.router.Status()}
+	if err := a.Ready(); err != nil {
+		status.Ready, status.Unready = false, err.Error()
+	}
+	for _, l := range a.listeners {
+		status.Listeners = append(status.Listeners, l.Status())
+	}
+	return status
+}

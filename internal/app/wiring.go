@@ -1,0 +1,89 @@
+package app
+
+import (
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"kproxy/internal/config"
+	"kproxy/internal/ingest"
+	"kproxy/internal/ingest/framed"
+	"kproxy/internal/ingest/httpin"
+	"kproxy/internal/ingest/jsonl"
+	"kproxy/internal/kafka"
+	"kproxy/internal/producer"
+	"kproxy/internal/record"
+	"kproxy/internal/route"
+)
+
+func producerOptions(name string, c config.Cluster, log *zap.Logger) producer.Options {
+	return producer.Options{
+		Cluster:     kafka.Cluster{Name: name, Brokers: c.Brokers},
+		Compression: c.Compression,
+		Idempotent:  c.Idempotent,
+		Log:         log,
+	}
+}
+
+func fileTable(cfg *config.Config) route.Table {
+	table := route.Table{Default: cfg.DefaultCluster, Routes: map[string]route.Target{}}
+	for name, r := range cfg.Routes {
+		table.Routes[name] = route.Target{Destination: record.Destination{Cluster: r.Cluster, Topic: r.Topic}, Partitions: r.Partitions}
+	}
+	return table
+}
+
+func (a *App) startRouter() error {
+	var clusters []*route.Cluster
+	for name, c := range a.cfg.Clusters {
+		opts := producerOptions(name, c, a.log)
+		client, err := opts.Cluster.NewClient()
+		if err != nil {
+			return fmt.Errorf("cluster %s: %w", name, err)
+		}
+		a.closers = append(a.closers, client.Close)
+		clusters = append(clusters, route.NewCluster(client, opts))
+	}
+	a.router = route.New(route.Options{
+		Clusters:       clusters,
+		Table:          fileTable(a.cfg),
+		Budget:         a.budget,
+		MaxRecordBytes: int(a.cfg.Limits.MaxRecordBytes),
+		Log:            a.log,
+	})
+	a.closers = append(a.closers, a.router.Close)
+	return nil
+}
+
+func (a *App) bindListeners() error {
+	for _, c := range a.cfg.Listeners {
+		opts := ingest.Options{
+			Name: c.Name, Protocol: string(c.Protocol), Address: c.Address, Topic: c.Topic,
+			Sink: a.router, Budget: a.budget, Log: a.log,
+			MaxRecordBytes:  int(a.cfg.Limits.MaxRecordBytes),
+			MaxRequestBytes: int(a.cfg.Limits.MaxRequestBytes),
+			ReplyTimeout:    c.ReplyTimeout,
+		}
+		l, err := ingest.Listen(opts, newProtocol(c, opts))
+		if err != nil {
+			return err
+		}
+		a.listeners = append(a.listeners, l)
+		a.closers = append(a.closers, l.Close)
+		if c.Topic != "" {
+			a.router.Expect(c.Topic)
+		}
+	}
+	return nil
+}
+
+func newProtocol(c config.Listener, opts ingest.Options) ingest.Protocol {
+	switch c.Protocol {
+	case config.HTTP:
+		return httpin.New(opts)
+	case config.JSONL:
+		return jsonl.New(opts)
+	default:
+		return framed.New(opts, framed.Options{KeySeparator: c.KeySeparator})
+	}
+}

@@ -1,0 +1,26 @@
+package record
+
+import "time"
+
+// ListenerStatus is a snapshot of a listener.
+type ListenerStatus struct {
+	Name        string `json:"name"`
+	Protocol    string `json:"protocol"`
+	Address     string `json:"address"`
+	Topic       string `json:"topic,omitempty"`
+	Connections int    `json:"connections"`
+	// Senders are some of the connections: first those that have sent bytes but
+	// no record, which suggests a wrong framing, and then the busiest.
+	Senders []SenderStatus `json:"senders"`
+}
+
+// SenderStatus is a snapshot of a connection.
+type SenderStatus struct {
+	Address string    `json:"address"`
+	Since   time.Time `json:"since"`
+	Bytes   int64     `json:"bytes"`
+	Records int64     `json:"records"`
+}
+
+// Unframed reports whether the sender has sent bytes but no record.
+func (s SenderStatus) Unframed() bool { return s.Bytes > 0 && s.Records == 0 }
