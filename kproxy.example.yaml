@@ -7,9 +7,9 @@
 
 clusters:
   old:
-    brokers: ["127.0.0.1:19092"]
+    brokers: ["127.0.0.1:9092"]
   new:
-    brokers: ["127.0.0.1:29092"]
+    brokers: ["127.0.0.1:9094", "127.0.0.1:9095", "127.0.0.1:9096"]
     compression: lz4 # none (the default), gzip, snappy, lz4 or zstd
 
 # Takes every topic that has no route. `none` refuses them.
@@ -19,7 +19,7 @@ default_cluster: old
 routes:
   orders:
     cluster: old
-    topic: orders.v1 # the route's name if left out
+    topic: orders # the name in Kafka; the route's own if left out
     partitions: 12 # keeps every key in place even if the topic grows
 
 listeners:

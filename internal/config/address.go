@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -73,11 +71,15 @@ func parseBrokers(s string) ([]string, error) {
 	return brokers, nil
 }
 
-// bindings finds addresses that could not be bound together. Under each port it
-// maps a host to the setting that took it.
-type bindings map[uint16]map[string]string
+// bindings finds addresses that could not be bound together. It maps each one
+// to the setting that took it.
+type bindings map[address]string
 
-const everyHost = "*"
+// Stand-ins for a host in bindings.
+const (
+	everyHost = "*" // The port is taken on every interface.
+	someHost  = "?" // The port is taken on at least one.
+)
 
 // listener returns a parser that takes an address on behalf of owner.
 func (b bindings) listener(owner string) func(string) (string, error) {
@@ -110,17 +112,14 @@ func (b bindings) take(a address, owner string) error {
 	} else if ip.IsValid() {
 		host = ip.String()
 	}
-	if b[a.port] == nil {
-		b[a.port] = map[string]string{}
-	}
-	hosts := b[a.port]
-	other := cmp.Or(hosts[host], hosts[everyHost])
-	if host == everyHost && len(hosts) > 0 {
-		other = slices.Min(slices.Collect(maps.Values(hosts)))
+	this, every, some := address{host, a.port}, address{everyHost, a.port}, address{someHost, a.port}
+	other := cmp.Or(b[this], b[every])
+	if this == every {
+		other = b[some]
 	}
 	if other != "" {
 		return fmt.Errorf("is already taken by %s", other)
 	}
-	hosts[host] = owner
+	b[this], b[some] = owner, owner
 	return nil
 }

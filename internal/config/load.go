@@ -24,7 +24,7 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
-	defer func() { _ = f.Close() }()
+	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
@@ -113,20 +113,27 @@ func reportSyntax(r *report, data []byte, err error) {
 		r.add(1, "not valid YAML: "+err.Error())
 		return
 	}
-	lines := strings.Split(string(data), "\n")
-	line := syntax.Mark.Line
+	line, from := syntax.Mark.Line, syntax.ContextMark.Line
+	if strings.Contains(syntax.ContextMsg, "simple key") { // Noticed only at the next key.
+		line = from
+	}
 	if line == 0 { // Bytes that are not text come with an offset only.
 		line = 1 + bytes.Count(data[:min(syntax.Mark.Index, len(data))], []byte("\n"))
 	}
 	message := "not valid YAML: " + syntax.Message
-	if from := syntax.ContextMark.Line; from > 0 && from != line {
+	if from > 0 && from != line {
 		message += fmt.Sprintf(" (%s that starts on line %d)", syntax.ContextMsg, from)
 	}
+	lines := strings.Split(string(data), "\n")
 	switch text := lines[min(line, len(lines))-1]; {
 	case syntax.Stage == yaml.ReaderStage:
 		message += "; save the file as UTF-8 text"
 	case strings.HasPrefix(strings.TrimLeft(text, " -"), "\t"):
 		message = "the line is indented with a tab; YAML takes only spaces"
+	case strings.Contains(text, "\u00a0"):
+		message = "the line has a no-break space (U+00A0), as text copied from a page may; use a plain space"
+	case strings.HasPrefix(text, "```"):
+		message = "the line is a Markdown code fence; remove it"
 	case strings.Contains(text, "${"):
 		message += `; inside [ ] or { }, put "${NAME}" in quotes`
 	}

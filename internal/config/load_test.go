@@ -62,11 +62,11 @@ func TestExampleLoads(t *testing.T) {
 	}
 	assertEqual(t, cfg, &Config{
 		Clusters: map[string]Cluster{
-			"old": {Brokers: []string{"127.0.0.1:19092"}, Compression: "none", Idempotent: true},
-			"new": {Brokers: []string{"127.0.0.1:29092"}, Compression: "lz4", Idempotent: true},
+			"old": {Brokers: []string{"127.0.0.1:9092"}, Compression: "none", Idempotent: true},
+			"new": {Brokers: []string{"127.0.0.1:9094", "127.0.0.1:9095", "127.0.0.1:9096"}, Compression: "lz4", Idempotent: true},
 		},
 		DefaultCluster: "old",
-		Routes:         map[string]Route{"orders": {Cluster: "old", Topic: "orders.v1", Partitions: 12}},
+		Routes:         map[string]Route{"orders": {Cluster: "old", Topic: "orders", Partitions: 12}},
 		Listeners: []Listener{
 			{Name: "http", Protocol: HTTP, Address: "127.0.0.1:8082", ReplyTimeout: 30 * time.Second},
 			{Name: "jsonl", Protocol: JSONL, Address: "127.0.0.1:7070", ReplyTimeout: 30 * time.Second},
@@ -100,7 +100,7 @@ func TestExampleAsPeopleSaveIt(t *testing.T) {
 		"trailing spaces":  replace("\n", "  \n"),
 		"document markers": "---\n" + clean + "---\n",
 		"letter case":      replace("lz4", "LZ4", "http", "HTTP", "MiB", "mib", "30s", "30S"),
-		"spaces in values": replace("16MiB", "16 MiB", "25s", "25 s", "logs", `" logs "`, ":19092", ": 19092 "),
+		"spaces in values": replace("16MiB", "16 MiB", "25s", "25 s", "logs", `" logs "`, ":9092", ": 9092 "),
 		"other units":      replace("16MiB", "16777216", "1MiB", "1024KiB", "30s", "0.5m", "delay: 0s", "delay: 0"),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -122,6 +122,8 @@ func TestFilesThatAreNotOneYAMLDocument(t *testing.T) {
 		"prose":             {"hello\n", `k.yaml:1: expected "key: value" pairs, found a single value`},
 		"tab":               {"clusters:\n\ta:\n", "k.yaml:2: the line is indented with a tab"},
 		"tab after a value": {"admin:\n  address: x\n\tfoo: y\n", "k.yaml:3: the line is indented with a tab"},
+		"no-break space":    {oneCluster + "default_cluster:\u00a0a\n\n" + oneListener, "k.yaml:2: the line has a no-break space"},
+		"code fence":        {"```yaml\n" + minimal + "```\n", "k.yaml:1: the line is a Markdown code fence"},
 		"Latin-1":           {minimal + "# caf\xe9 au lait\n", "k.yaml:3: not valid YAML"},
 		"open bracket":      {"clusters: [a\n\nlisteners: b\n", "starts on line 1"},
 		"bare reference":    {oneListener + "clusters: {a: {brokers: [${B}]}}\n", `put "${NAME}" in quotes`},
