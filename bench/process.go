@@ -1,0 +1,143 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	pollInterval = 5 * time.Millisecond
+	stopTimeout  = 30 * time.Second
+	// clockTick is the unit of CPU time in /proc, which Linux fixes at 1/100 s.
+	clockTick = 10 * time.Millisecond
+)
+
+// process is a child that runs until it is stopped.
+type process struct {
+	cmd    *exec.Cmd
+	exited chan struct{}
+	// Both may be read once exited is closed.
+	output  bytes.Buffer
+	exitErr error
+}
+
+// startProcess runs a program and returns once ready reports no error.
+func startProcess(ctx context.Context, ready func() error, program string, args ...string) (*process, error) {
+	p := &process{cmd: exec.Command(program, args...), exited: make(chan struct{})}
+	p.cmd.Stdout, p.cmd.Stderr = &p.output, &p.output
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		p.exitErr = p.cmd.Wait()
+		close(p.exited)
+	}()
+	if err := p.await(ctx, ready); err != nil {
+		_ = p.stop() // Its output, below, says more than its exit status.
+		return nil, p.explain(fmt.Errorf("starting: %w", err))
+	}
+	return p, nil
+}
+
+// errHopeless marks a condition that can no longer come true.
+var errHopeless = errors.New("giving up")
+
+// await polls until condition reports no error, for as long as the process lives.
+func (p *process) await(ctx context.Context, condition func() error) error {
+	for {
+		err := condition()
+		if err == nil || errors.Is(err, errHopeless) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
+		case <-p.exited:
+			return fmt.Errorf("the process ended (%s): %w", p.cmd.ProcessState, err)
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// stop blocks until the process has ended, and fails unless it did so cleanly.
+func (p *process) stop() error {
+	_ = p.cmd.Process.Signal(syscall.SIGTERM) // Fails only if it has ended already.
+	kill := time.AfterFunc(stopTimeout, func() { _ = p.cmd.Process.Kill() })
+	defer kill.Stop()
+	<-p.exited
+	if p.exitErr != nil {
+		return p.explain(fmt.Errorf("stopping: %w", p.exitErr))
+	}
+	return nil
+}
+
+// explain adds the end of a stopped process's output to err.
+func (p *process) explain(err error) error {
+	output := p.output.Bytes()
+	return fmt.Errorf("%w\noutput of %s:\n%s", err, filepath.Base(p.cmd.Path), output[max(0, len(output)-4096):])
+}
+
+type usage struct {
+	cpu     time.Duration
+	peakRSS int64
+}
+
+// usage reads what the process has used so far. The figures that come with its
+// exit status would not do: their peak RSS counts the parent's before exec.
+func (p *process) usage() (usage, error) {
+	dir := fmt.Sprintf("/proc/%d/", p.cmd.Process.Pid)
+	stat, statErr := os.ReadFile(dir + "stat")
+	status, statusErr := os.ReadFile(dir + "status")
+	if err := errors.Join(statErr, statusErr); err != nil {
+		return usage{}, err
+	}
+	return parseUsage(string(stat), string(status))
+}
+
+func parseUsage(stat, status string) (usage, error) {
+	// After the name, which may hold spaces, come 11 fields and then utime and stime.
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	_, peak, _ := strings.Cut(status, "VmHWM:")
+	if len(fields) < 13 {
+		return usage{}, errors.New("reading /proc: stat is too short")
+	}
+	var user, system, kib int64
+	if _, err := fmt.Sscan(fields[11]+" "+fields[12]+" "+peak, &user, &system, &kib); err != nil {
+		return usage{}, fmt.Errorf("reading /proc: %w", err)
+	}
+	return usage{cpu: time.Duration(user+system) * clockTick, peakRSS: kib << 10}, nil
+}
+
+// freeAddresses returns n different loopback addresses that nothing listens on.
+func freeAddresses(n int) ([]string, error) {
+	addresses := make([]string, n)
+	for i := range addresses {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer l.Close() // Held until all are chosen.
+		addresses[i] = l.Addr().String()
+	}
+	return addresses, nil
+}
+
+// accepting returns the condition that something listens on address.
+func accepting(address string) func() error {
+	return func() error {
+		conn, err := net.DialTimeout("tcp", address, time.Second)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+}
