@@ -42,7 +42,7 @@ var notInTopicName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 func (c *Cluster) CreateTopic(t testing.TB, spec TopicSpec) Topic {
 	t.Helper()
 	if spec.Name == "" {
-		spec.Name = fmt.Sprintf("%.80s-%08x", notInTopicName.ReplaceAllString(t.Name(), "-"), rand.Uint32())
+		spec.Name = fmt.Sprintf("%.60s-%08x", notInTopicName.ReplaceAllString(t.Name(), "-"), rand.Uint32())
 	}
 	if spec.Replicas == 0 {
 		spec.Replicas = int16(len(c.Brokers))

@@ -1,0 +1,59 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"kproxy/integration/await"
+	"kproxy/integration/child"
+)
+
+var (
+	// A command may go on over several lines, each ended by a backslash.
+	demoCommand = regexp.MustCompile(`(?m)^\s*(curl |(?:echo|printf) )(?:.*\\\n)*.*$`)
+	demoLanding = regexp.MustCompile(`partition[ =]+\d+`)
+)
+
+func TestDemoCommandsWorkAsPasted(t *testing.T) {
+	t.Parallel()
+	demo := kproxy.Start(t, "demo")
+	var banner string
+	demo.Await(t, "the demo has printed what to try", func(context.Context) error {
+		if banner = demo.Stdout(t); !strings.Contains(banner, "Ctrl-C") {
+			return errors.New("it has printed " + banner)
+		}
+		return nil
+	})
+	commands := demoCommand.FindAllString(banner, -1)
+	if all := strings.Join(commands, "\n"); !strings.Contains(all, "curl ") || !strings.Contains(all, "nc ") {
+		t.Fatalf("want curl and nc lines in:\n%s", banner)
+	}
+
+	landed := func() int { return len(demoLanding.FindAllString(demo.Stdout(t), -1)) }
+	for _, command := range commands {
+		before := landed()
+		output, err := child.Output(await.Context(t), exec.Command("sh", "-c", command))
+		must(t, err)
+		written := strings.Count(output, `"outcome":"written"`)
+		if written != strings.Count(output, `"outcome"`) {
+			t.Errorf("%s\nprinted %s", command, output)
+		}
+		demo.Await(t, "the demo shows what was sent by "+command, func(context.Context) error {
+			if shown := landed() - before; shown < max(written, 1) {
+				return fmt.Errorf("it shows %d records", shown)
+			}
+			return nil
+		})
+	}
+
+	demo.Signal(t, syscall.SIGINT)
+	if status := demo.Wait(t); status != 0 {
+		t.Errorf("the exit status after Ctrl-C is %d, want 0", status)
+	}
+}
