@@ -1,4 +1,4 @@
-# ARGS goes to `go test` or to the benchmark:  make integration ARGS='-v -run TestTopicGrows'
+# ARGS goes to `go test` or to the benchmark:  make integration ARGS='-run TestTopicGrows'
 ARGS ?=
 
 # Built outside the module, so that its dependencies stay out of go.mod.
@@ -8,7 +8,8 @@ GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 
 # Go's test cache cannot see the sources of the binary that these tests build, hence -count=1.
 # Scenarios mostly wait on Kafka, so more of them than there are cores can run at once.
-INTEGRATION := go test -race -count=1 -p 1 -parallel 4
+# Without -v, go test would hide a skip and its advice on what to install.
+INTEGRATION := go test -v -race -count=1 -p 1 -parallel 4
 
 .PHONY: build test unit integration soak lint bench
 
