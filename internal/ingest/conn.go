@@ -51,7 +51,8 @@ type Conn struct {
 	phase      phase
 	phaseSince time.Time
 	phaseBytes int64
-	reading    bool // within read, whose deadline a change of phase may move
+	heard      time.Time // when read last returned input
+	reading    bool      // within read, whose deadline a change of phase may move
 }
 
 func newConn(l *Listener, socket net.Conn) *Conn {
@@ -114,7 +115,7 @@ func (c *Conn) read(p []byte, idle time.Duration) (int, error) {
 			return 0, ErrStopped
 		}
 		n, err := c.Read(p)
-		switch now := c.endRead(); {
+		switch now := c.endRead(n); {
 		case n > 0 || err == nil:
 			return n, nil
 		case now != began && (now == closed || errors.Is(err, os.ErrDeadlineExceeded)):
@@ -141,8 +142,11 @@ func (c *Conn) beginRead(idle time.Duration, confirming bool) (phase, bool) {
 		return closed, false
 	case c.phase == hurrying && !confirming && (time.Since(c.phaseSince) > hurryFor || c.bytes.Load()-c.phaseBytes > hurryBytes):
 		return hurrying, false
-	case c.phase == hurrying || confirming:
+	case confirming, c.phase == hurrying && c.listener.Replies():
 		wait = glance
+	case c.phase == hurrying:
+		// Only silence shows that nothing is lost: a slow sender is not a finished one.
+		wait = max(glance, silence-time.Since(c.heard))
 	case c.phase == draining:
 		wait = silence
 	}
@@ -155,10 +159,12 @@ func (c *Conn) beginRead(idle time.Duration, confirming bool) (phase, bool) {
 	return c.phase, true
 }
 
-func (c *Conn) endRead() phase {
+func (c *Conn) endRead(n int) phase {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.reading = false
+	if c.reading = false; n > 0 {
+		c.heard = time.Now()
+	}
 	return c.phase
 }
 

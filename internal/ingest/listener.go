@@ -108,13 +108,21 @@ func (l *Listener) accept() {
 // Their senders may have written everything and gone, and closing the socket
 // would throw that away.
 func (l *Listener) acceptBacklog() {
-	for end := time.Now().Add(silence); time.Now().Before(end); {
+	// A deadline can pass before a starved goroutine has tried, so one miss proves nothing.
+	for end, misses := time.Now().Add(silence), 0; misses < 2 && time.Now().Before(end); {
 		_ = l.socket.SetDeadline(time.Now().Add(glance))
 		socket, err := l.socket.AcceptTCP()
-		if err != nil {
+		switch {
+		case err == nil:
+			misses = 0
+			l.serve(socket)
+		case errors.Is(err, net.ErrClosed):
 			return
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			misses++
+		default: // connections that finish give their file descriptors back
+			time.Sleep(glance)
 		}
-		l.serve(socket)
 	}
 }
 

@@ -98,8 +98,13 @@ func unreadable(err error) *record.Error {
 type progress struct{ x *exchange }
 
 func (p progress) Read(buf []byte) (int, error) {
-	if p.x.r.Body != http.NoBody {
-		_ = p.x.conn.SetReadDeadline(time.Now().Add(stallTimeout))
-	}
+	p.x.expectBody()
 	return p.x.r.Body.Read(buf)
+}
+
+// expectBody gives the sender stallTimeout to send more of the body.
+func (x *exchange) expectBody() {
+	if x.r.Body != http.NoBody {
+		_ = x.conn.SetReadDeadline(time.Now().Add(stallTimeout))
+	}
 }

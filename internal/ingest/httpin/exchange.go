@@ -28,6 +28,7 @@ func (p *Protocol) handle(handler func(*exchange)) http.HandlerFunc {
 		x := &exchange{Protocol: p, w: w, r: r, conn: connOf(r), topic: r.PathValue("topic")}
 		x.sender = p.opts.NewSender(x.conn.Remote(), true)
 		defer x.dropInput()
+		x.expectBody() // net/http reads on through a body that the handler refuses unread
 		handler(x)
 	}
 }

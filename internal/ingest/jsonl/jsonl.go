@@ -50,6 +50,9 @@ type session struct {
 	topic   string
 	records []record.Record
 	ids     recordjson.IDs
+
+	// overloaded holds the topics that found no room during the current read.
+	overloaded map[string]*record.Error
 }
 
 // Serve implements ingest.Protocol.
@@ -57,14 +60,7 @@ func (p *Protocol) Serve(conn *ingest.Conn) {
 	s := &session{Protocol: p, conn: conn, sender: p.opts.NewSender(conn.Remote(), true), writer: startWriter(conn, &p.output)}
 	s.reader = ingest.NewReader(conn, s.sender)
 	s.lines = ingest.Delimited{Delimiter: '\n', Max: p.opts.MaxRequestBytes}
-	var err error
-	for err == nil {
-		if conn.StoppingFor() > 2*grace {
-			err = ingest.ErrStopped
-		} else if err = s.reader.Fill(); err == nil || errors.Is(err, io.EOF) {
-			s.takeLines(err != nil)
-		}
-	}
+	err := s.readAll()
 	s.reader.Close()
 	s.writer.finish()
 	if errors.Is(err, ingest.ErrStopped) {
@@ -76,10 +72,29 @@ func (p *Protocol) Serve(conn *ingest.Conn) {
 	}
 }
 
+// readAll takes lines until the input ends, and returns why it did.
+func (s *session) readAll() error {
+	// The second grace period starts when rejecting does. A session that waited
+	// for room through the first still answers the lines that queued meanwhile.
+	var rejectingSince time.Time
+	for rejectingSince.IsZero() || time.Since(rejectingSince) < grace {
+		err := s.reader.Fill()
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if s.takeLines(err != nil); err != nil {
+			return err
+		}
+		if rejectingSince.IsZero() && s.conn.StoppingFor() > grace {
+			rejectingSince = time.Now()
+		}
+	}
+	return ingest.ErrStopped
+}
+
 // takeLines submits the whole lines in the buffer, and at the end of the input
 // a last one without its delimiter.
 func (s *session) takeLines(last bool) {
-	s.sender.Begin()
 	s.records = s.scratch.Get(batchRecords)[:0]
 	for found := ingest.Frame; found != ingest.Nothing; {
 		var line []byte
@@ -97,7 +112,8 @@ func (s *session) takeLines(last bool) {
 	}
 	s.send()
 	s.scratch.Put(s.records)
-	s.records = nil
+	s.records, s.overloaded = nil, nil
+	s.decoder.Forget()
 }
 
 func (s *session) takeLine(line []byte) {
@@ -117,7 +133,7 @@ func (s *session) takeLine(line []byte) {
 	default:
 		topic = string(o.Topic)
 	}
-	if err == nil && topic == "" {
+	if err == nil && topic == "" && o.Topic == nil {
 		err = record.Errorf(record.BadRequest, `the record needs a "topic": this listener has no default`)
 	}
 	if err != nil {
@@ -139,15 +155,32 @@ func (s *session) send() {
 		return
 	}
 	s.conn.CountRecords(len(s.records))
-	r := reply{count: len(s.records), ids: s.ids}
+	r := reply{count: len(s.records), ids: s.ids, err: s.overloaded[s.topic]}
 	if s.conn.StoppingFor() > grace {
 		r.err = errShuttingDown
+	}
+	if r.err != nil {
 		s.sender.Reject(s.topic, r.count, r.err)
 	} else {
-		r.batch, r.err = s.sender.Send(s.topic, s.records, false)
+		r.batch, r.err = s.submit()
 	}
 	s.writer.add(r)
 	s.records, s.ids = s.records[:0], recordjson.IDs{}
+}
+
+// submit gives the run a reply timeout of its own: with one that a stuck topic
+// had used up, it would go to Kafka and be reported unknown at once. A topic
+// that has timed out is not waited for again within the read.
+func (s *session) submit() (*record.Batch, *record.Error) {
+	s.sender.Begin()
+	batch, err := s.sender.Send(s.topic, s.records, false)
+	if err != nil && err.Code == record.Overloaded {
+		if s.overloaded == nil {
+			s.overloaded = map[string]*record.Error{}
+		}
+		s.overloaded[s.topic] = err
+	}
+	return batch, err
 }
 
 func (s *session) reject(topic string, id []byte, why *record.Error) {

@@ -14,6 +14,13 @@ import (
 	"kproxy/internal/record"
 )
 
+const (
+	// maxID bounds memory that the budget does not see: an id is kept until its
+	// result has been sent.
+	maxID       = 1 << 10
+	keptScratch = 2 << 10
+)
+
 // Object is one record object. Its bytes lie within the input.
 type Object struct {
 	Record record.Record
@@ -37,6 +44,15 @@ func (d *Decoder) reset(input []byte) {
 	d.input, d.source = input, *bytes.NewBuffer(input)
 	// Values are stored as sent, so a name repeated inside one is not our concern.
 	d.json.Reset(&d.source, jsontext.AllowDuplicateNames(true))
+}
+
+// Forget lets go of the last input, so that an idle connection does not keep
+// the memory of its longest line.
+func (d *Decoder) Forget() {
+	d.reset(nil)
+	if cap(d.scratch) > keptScratch {
+		d.scratch = nil
+	}
 }
 
 // Line reads input that holds one record object. With an error, the topic and
@@ -173,7 +189,11 @@ func (d *Decoder) member(o *Object, name []byte) (field, error) {
 		o.Topic = d.text("topic", raw)
 		return topicField, nil
 	case "id":
-		o.ID = raw
+		if len(raw) > maxID {
+			d.fail(badRequest("the id is longer than %d bytes", maxID))
+		} else {
+			o.ID = raw
+		}
 		return idField, nil
 	case "partition":
 		d.partition(&o.Record, raw)

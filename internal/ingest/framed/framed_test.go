@@ -1,0 +1,126 @@
+package framed_test
+
+import (
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"kproxy/internal/ingest"
+	"kproxy/internal/ingest/framed"
+	it "kproxy/internal/ingest/ingesttest"
+	"kproxy/internal/record"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func start(t *testing.T, separator string) (*it.Sink, *ingest.Listener) {
+	t.Parallel()
+	sink := &it.Sink{}
+	opts := it.Options(sink)
+	return sink, it.Start(t, opts, framed.New(opts, framed.Options{KeySeparator: separator}))
+}
+
+func TestLines(t *testing.T) {
+	for _, c := range []struct {
+		name, separator, input string
+		want                   []string
+	}{
+		{"one CR before the LF is dropped", "", "a\r\nb\r\r\nc\rd\n", []string{`t null="a"`, `t null="b\r"`, `t null="c\rd"`}},
+		{"empty lines are skipped", "", "\n\r\n \n", []string{`t null=" "`}},
+		{"only an opening BOM is dropped", "", "\ufeffa\n\ufeffb\n", []string{`t null="a"`, `t null="\ufeffb"`}},
+		{"a last line needs no LF", "", "a\n\x00\xff", []string{`t null="a"`, `t null="\x00\xff"`}},
+		{"the first separator ends the key", "::", "k::a::b\n::v\nk::\nk:v\n", []string{`t "k"="a::b"`, `t ""="v"`, `t "k"=""`, `t null="k:v"`}},
+		{"a read may hold many batches", "", strings.Repeat("x\n", 5000), slices.Repeat([]string{`t null="x"`}, 5000)},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			sink, l := start(t, c.separator)
+			it.Exchange(t, l.Addr().String(), c.input)
+			it.Equal(t, sink.Records(), c.want...)
+			it.Equal(t, sink.Rejected())
+		})
+	}
+}
+
+func TestAnOversizedLineIsSkippedWhole(t *testing.T) {
+	sink, l := start(t, "")
+	huge := strings.Repeat("x", 500_000)
+	it.Exchange(t, l.Addr().String(), "a\n"+huge+"\nb\n"+huge)
+	it.Equal(t, sink.Records(), `t null="a"`, `t null="b"`)
+	it.Equal(t, sink.Rejected(), record.TooLarge, record.TooLarge)
+}
+
+func TestALineThatAResetCutsIsRejected(t *testing.T) {
+	sink, l := start(t, "")
+	conn := it.Dial(t, l.Addr().String())
+	it.Write(t, conn, "a\nhal")
+	it.Await(t, "the first line", func() bool { return len(sink.Records()) == 1 })
+	it.Must(t, conn.SetLinger(0))
+	conn.Close()
+	it.Await(t, "the rejection", func() bool { return len(sink.Rejected()) > 0 })
+	it.Equal(t, sink.Records(), `t null="a"`)
+	it.Equal(t, sink.Rejected(), record.BadRequest)
+}
+
+func TestAQuietSenderGivesItsBufferBack(t *testing.T) {
+	t.Parallel()
+	sink := &it.Sink{}
+	opts := it.Options(sink)
+	conn := it.Dial(t, it.Start(t, opts, framed.New(opts, framed.Options{})).Addr().String())
+	it.Write(t, conn, strings.Repeat("x", 50_000)+"\nhal")
+	it.Await(t, "an empty budget", func() bool { return len(sink.Records()) == 1 && opts.Budget.Used() == 0 })
+	it.Write(t, conn, "f\n")
+	it.Await(t, "the second line", func() bool { return len(sink.Records()) == 2 })
+	it.Equal(t, sink.Records()[1:], `t null="half"`)
+}
+
+func TestDrainHalfClosesAndReadsUntilSilence(t *testing.T) {
+	sink, l := start(t, "")
+	conn := it.Dial(t, l.Addr().String())
+	l.Drain()
+	it.ReadAll(t, conn)
+	it.Write(t, conn, "late\nhal")
+	it.AwaitDone(t, l)
+	it.Equal(t, sink.Records(), `t null="late"`)
+	it.Equal(t, sink.Rejected(), record.ShuttingDown)
+	if l.CutOff() != 0 {
+		t.Error("a silent sender counts as cut off")
+	}
+}
+
+func TestDrainTakesConnectionsThatAreStillInTheBacklog(t *testing.T) {
+	t.Parallel()
+	sink := &it.Sink{}
+	opts := it.Options(sink)
+	l, err := ingest.Listen(opts, framed.New(opts, framed.Options{}))
+	it.Must(t, err)
+	for range 20 {
+		conn := it.Dial(t, l.Addr().String())
+		it.Write(t, conn, "x\n")
+		conn.Close()
+	}
+	l.Drain()
+	l.Start()
+	it.AwaitDone(t, l)
+	it.Equal(t, sink.Records(), slices.Repeat([]string{`t null="x"`}, 20)...)
+}
+
+func TestASlowSenderThatNeverStopsCountsAsCutOff(t *testing.T) {
+	sink, l := start(t, "")
+	conn := it.Dial(t, l.Addr().String())
+	pace := time.NewTicker(200 * time.Millisecond)
+	defer pace.Stop()
+	it.Write(t, conn, "x\n")
+	it.Await(t, "the first line", func() bool { return len(sink.Records()) == 1 })
+	l.Hurry()
+	for err := error(nil); err == nil; _, err = io.WriteString(conn, "x\n") {
+		<-pace.C
+	}
+	it.AwaitDone(t, l)
+	if l.CutOff() != 1 {
+		t.Errorf("%d senders count as cut off, want 1", l.CutOff())
+	}
+}
