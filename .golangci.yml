@@ -22,6 +22,9 @@ linters:
     presets:
       - std-error-handling
   settings:
+    gocritic:
+      # Appending to a reused buffer under a new name is how the hot paths avoid allocating.
+      disabled-checks: [appendAssign]
     nolintlint:
       require-explanation: true
       require-specific: true
