@@ -124,3 +124,18 @@ func Equal[T comparable](t testing.TB, got []T, want ...T) {
 	}
 	t.Errorf("got %d, want %d; from index %d:\n got %.200v\nwant %.200v", len(got), len(want), i, got[i:min(i+3, len(got))], want[i:min(i+3, len(want))])
 }
+
+// DeadAddress returns an address that hangs up on every caller until the test
+// ends. A closed port would not do: another test could be given it.
+func DeadAddress(t testing.TB) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(t, err)
+	t.Cleanup(func() { l.Close() })
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			conn.Close()
+		}
+	}()
+	return l.Addr().String()
+}

@@ -26,9 +26,9 @@ type Sink struct {
 // Describe writes a record as `topic "key"="value"`, with null unquoted, and
 // then whatever else it has.
 func Describe(topic string, r *record.Record) string {
-	text := topic + " " + quote(r.Key) + "=" + quote(r.Value)
+	text := topic + " " + Quote(r.Key) + "=" + Quote(r.Value)
 	for _, h := range r.Headers {
-		text += " " + h.Name + ":" + quote(h.Value)
+		text += " " + h.Name + ":" + Quote(h.Value)
 	}
 	if r.Partition != record.AnyPartition {
 		text += fmt.Sprint(" partition ", r.Partition)
@@ -39,7 +39,8 @@ func Describe(topic string, r *record.Record) string {
 	return text
 }
 
-func quote(p []byte) string {
+// Quote writes a key or value so that null and empty differ.
+func Quote(p []byte) string {
 	if p == nil {
 		return "null"
 	}

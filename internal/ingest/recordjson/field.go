@@ -82,7 +82,7 @@ func ParsePartition(text string) (int32, *record.Error) {
 	case errors.Is(err, strconv.ErrRange), err == nil && n < 0:
 		return 0, record.Errorf(record.UnknownPartition, "no topic has a partition %.20s", text)
 	case err != nil:
-		return 0, badRequest("partition must be a whole number, without quotes")
+		return 0, badRequest("partition must be a whole number, without quotes or a decimal point")
 	}
 	return int32(n), nil
 }
