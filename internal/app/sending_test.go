@@ -138,3 +138,10 @@ func TestTheStatusShowsASenderWithTheWrongFraming(t *testing.T) {
 		})
 	})
 }
+
+func TestARoutesTopicIsReachedOnlyThroughTheRoute(t *testing.T) {
+	c, p := startRig(t, "routes: {payments: {cluster: old, topic: payments.v1}}", kfake.SeedTopics(1, "payments.v1"))
+	p.post("payments.v1", "v", "403 rejected forbidden")
+	p.post("payments", "v", "200 written")
+	it.Equal(t, []int{len(c.read("payments.v1")), int(p.route("payments").Written)}, 1, 1)
+}
