@@ -27,8 +27,8 @@ type Budget struct {
 	limit int64
 	used  atomic.Int64
 
-	freed     chan struct{} // wakes one starved account, which wakes the next
-	overdraft chan struct{} // see account.tryOverdraft
+	freed     chan struct{}           // wakes one starved account, which wakes the next
+	overdraft atomic.Pointer[account] // see account.tryOverdraft
 	lifted    chan struct{}
 	lift      sync.Once
 
@@ -40,10 +40,9 @@ type Budget struct {
 // NewBudget returns a budget of limit bytes.
 func NewBudget(limit int64) *Budget {
 	return &Budget{
-		limit:     limit,
-		freed:     make(chan struct{}, 1),
-		overdraft: make(chan struct{}, 1),
-		lifted:    make(chan struct{}),
+		limit:  limit,
+		freed:  make(chan struct{}, 1),
+		lifted: make(chan struct{}),
 	}
 }
 
@@ -54,7 +53,9 @@ func (b *Budget) Limit() int64 { return b.limit }
 func (b *Budget) Used() int64 { return b.used.Load() }
 
 // Share is the most that one stuck connection or topic may hold now.
-func (b *Budget) Share() int64 { return b.limit - b.used.Load() - b.limit/4 }
+func (b *Budget) Share() int64 { return b.shareAt(b.used.Load()) }
+
+func (b *Budget) shareAt(used int64) int64 { return b.limit - used - b.limit/4 }
 
 // HardShare is the most that a topic may hold now, even if only some of its
 // partitions are stuck. It is reached by senders that could not be stopped
@@ -64,7 +65,9 @@ func (b *Budget) HardShare() int64 { return b.Share() + b.limit/8 }
 // MaxRecords is the most records that one batch can have.
 func (b *Budget) MaxRecords() int { return int(b.maxBatch() / recordOverhead) }
 
-func (b *Budget) maxBatch() int64 { return b.limit }
+// maxBatch keeps one request of many tiny records, which may get stuck, from
+// taking the whole budget.
+func (b *Budget) maxBatch() int64 { return b.limit - b.limit/4 }
 
 // Lift ends all waits for room, for good. At the end of a shutdown it lets
 // listeners take what the kernel still holds, so that it is accounted for.
@@ -88,7 +91,6 @@ type account struct {
 	budget    *Budget
 	held      int64        // input that is not yet a batch
 	submitted atomic.Int64 // batches that are not yet released
-	overdrawn atomic.Bool
 	settled   chan struct{}
 	fullSince time.Time // when the window filled; zero while it has room
 }
@@ -125,31 +127,36 @@ func (a *account) try(n int64) bool {
 
 // tryShare takes n bytes if that keeps the account within its share.
 func (a *account) tryShare(n int64) bool {
-	if a.held+a.submitted.Load()+n > a.budget.Share() {
-		return false
+	b := a.budget
+	for {
+		used := b.used.Load()
+		if a.held+a.submitted.Load()+n > b.shareAt(used) {
+			return false
+		}
+		if b.used.CompareAndSwap(used, used+n) {
+			return true
+		}
 	}
-	a.budget.used.Add(n)
-	return true
 }
 
 // tryOverdraft lets one account at a time finish its request whatever is free.
 // Otherwise half-read requests could fill the budget and wait for each other.
+//
+// Its holder may be idle or stuck for good. So while the last quarter is
+// untouched, another account may take it over.
 func (a *account) tryOverdraft(n int64) bool {
-	if !a.overdrawn.Load() {
-		select {
-		case a.budget.overdraft <- struct{}{}:
-			a.overdrawn.Store(true)
-		default:
+	b := a.budget
+	if holder := b.overdraft.Load(); holder != a {
+		if holder != nil && b.Share() <= 0 || !b.overdraft.CompareAndSwap(holder, a) {
 			return false
 		}
 	}
-	a.budget.used.Add(n)
+	b.used.Add(n)
 	return true
 }
 
 func (a *account) endOverdraft() {
-	if a.submitted.Load() == 0 && a.overdrawn.CompareAndSwap(true, false) {
-		<-a.budget.overdraft
+	if a.submitted.Load() == 0 && a.budget.overdraft.CompareAndSwap(a, nil) {
 		signal(a.budget.freed)
 	}
 }
