@@ -31,12 +31,14 @@ type Stream struct {
 
 // State is a snapshot of what a stream can take.
 type State struct {
+	// Connected says that the cluster has accepted the client as a producer.
+	Connected bool
 	// Partitions is how many the client knows of, 0 until it is ready. It would
 	// fail a record for any other at once, and not even refresh its metadata.
 	Partitions int32
 	// Headers is false for clusters before Kafka 0.11, which drop them silently.
 	Headers bool
-	// Err is why the stream is not ready, if that is known.
+	// Err is why the stream is not connected, if that is known.
 	Err error
 }
 
@@ -141,6 +143,8 @@ func (s *Stream) shakeHands() (headers, ok bool) {
 	for {
 		headers, err := s.client.handshake(s.ctx)
 		if err == nil {
+			s.state.Store(&State{Connected: true, Headers: headers})
+			s.notify()
 			return headers, true
 		}
 		s.state.Store(&State{Err: err})
@@ -168,7 +172,7 @@ func (s *Stream) learnPartitions(headers bool) bool {
 			return true
 		}
 		if leader, _, _ := client.PartitionLeader(s.topic, n-1); leader >= 0 {
-			s.state.Store(&State{Partitions: n, Headers: headers})
+			s.state.Store(&State{Connected: true, Partitions: n, Headers: headers})
 			s.notify()
 			return true
 		}

@@ -1,6 +1,7 @@
 package route
 
 import (
+	"cmp"
 	"container/list"
 	"errors"
 	"sync"
@@ -49,6 +50,7 @@ type destination struct {
 	stream  *producer.Stream // opened for boundTo
 	boundTo *metadata.Topic
 	state   *producer.State
+	refused error // why the last stream did not connect, until one does
 	lanes   []lane
 	counter partitioner.Counter
 	// refreshed is when a stall last made it look for new leaders.
@@ -247,9 +249,11 @@ func (d *destination) bind(was *metadata.Topic) error {
 			d.stream.Expect(t.Available[n-1] + 1)
 		}
 	}
-	if d.state = d.stream.State(); d.state.Err != nil {
-		return d.state.Err
+	if d.state = d.stream.State(); !d.state.Connected {
+		d.refused = cmp.Or(d.state.Err, d.refused)
+		return cmp.Or(d.refused, errConnecting)
 	}
+	d.refused = nil
 	if d.state.Partitions == 0 && len(t.Available) > 0 {
 		return errConnecting
 	}

@@ -21,7 +21,7 @@ func (d *destination) submit(e *entry) {
 		return
 	case d.blocked == nil:
 		d.dispatch(e, e.arrived)
-		if e.waiting > 0 && e.placed && e.batch.Origin.Replies && before > 0 && before >= d.router.budget.HardShare() {
+		if e.waiting > 0 && e.batch.Origin.Replies && before > 0 && before >= d.router.budget.HardShare() {
 			d.shed(e)
 		}
 	}
@@ -41,15 +41,28 @@ func (d *destination) turnAway(e *entry) {
 	d.settle(e)
 }
 
-// shed rejects records for stuck partitions, which would take the buffer that
-// the topic's other partitions need.
+// shed rejects records for partitions that are stuck or do not exist yet, which
+// would take the buffer that other partitions and topics need.
 func (d *destination) shed(e *entry) {
-	d.rejectWaiting(e, func(i int) *record.Error {
-		if p := e.batch.Results[i].Partition; d.isStuck(p) {
-			return record.Errorf(record.Overloaded, "the topic has used its share of the buffer: %s", d.whyClosed(p).Message)
+	d.rejectWaiting(e, byPartition(e, func(i int) *record.Error {
+		if e.placed && !d.isStuck(e.batch.Results[i].Partition) {
+			return nil
 		}
-		return nil
-	})
+		return record.Errorf(record.Overloaded, "the topic has used its share of the buffer: %s", d.whyWaiting(e, i).Message)
+	}))
+}
+
+// byPartition asks why once for each partition, so that a large batch does not
+// cost a message for each record.
+func byPartition(e *entry, why func(i int) *record.Error) func(i int) *record.Error {
+	reasons := map[int32]*record.Error{}
+	return func(i int) *record.Error {
+		p := e.batch.Results[i].Partition
+		if reasons[p] == nil {
+			reasons[p] = why(i)
+		}
+		return reasons[p]
+	}
 }
 
 // dispatchQueue sends waiting records from the front of the queue, and stops
@@ -88,7 +101,7 @@ func (d *destination) dispatch(e *entry, now time.Time) (used int) {
 			continue
 		}
 		if flight == nil {
-			flight = d.stream.NewFlight(e.waiting, now)
+			flight = d.stream.NewFlight(d.sendable(e), now)
 		}
 		if l.probe > 0 {
 			l.quota -= cost
@@ -106,6 +119,20 @@ func (d *destination) dispatch(e *entry, now time.Time) (used int) {
 		flight.Launch(func(f *producer.Flight) { d.land(e, f) })
 	}
 	return used
+}
+
+// sendable counts the waiting records whose lanes are open. A batch whose lanes
+// open one by one makes many flights, and the budget covers one slot a record.
+func (d *destination) sendable(e *entry) (n int) {
+	if e.untouched() {
+		return e.waiting
+	}
+	for i := range e.batch.Results {
+		if r := &e.batch.Results[i]; r.Outcome == record.Pending && d.lanes[r.Partition].quota > 0 {
+			n++
+		}
+	}
+	return n
 }
 
 // place checks the waiting records against the topic and picks their

@@ -26,6 +26,10 @@ type entry struct {
 	answered bool // the results are final; only flights keep the entry here
 }
 
+// triedBefore is the offset of a record that waits to be sent again. It may be
+// in Kafka already, so it can no longer be rejected.
+const triedBefore = -1
+
 func entryOf(element *list.Element) *entry {
 	if element == nil {
 		return nil
@@ -76,12 +80,15 @@ type failures struct {
 }
 
 func (f *failures) add(i int, err *record.Error) {
+	result := &f.e.batch.Results[i]
+	if result.Offset == triedBefore {
+		err = inDoubt(err)
+	}
 	if f.n > 0 && err.Code != f.err.Code {
 		f.flush()
 	}
 	f.err = err
 	f.n++
-	result := &f.e.batch.Results[i]
 	if result.Outcome == record.Pending {
 		f.e.waiting--
 	} else {
@@ -89,6 +96,19 @@ func (f *failures) add(i int, err *record.Error) {
 	}
 	*result = record.Failure(err)
 }
+
+// inDoubt turns a rejection into an unknown outcome.
+func inDoubt(err *record.Error) *record.Error {
+	switch {
+	case err.Code.Outcome() == record.Unknown:
+		return err
+	case err.Code == record.ShuttingDown:
+		return errShutDownInDoubt
+	}
+	return record.Errorf(record.BrokerError, "an attempt failed, and there can be no other: %s", err.Message)
+}
+
+var errShutDownInDoubt = record.Errorf(record.Timeout, "kproxy shut down before it could try the record again; it may have been written")
 
 func (f *failures) flush() {
 	if f.n > 0 {

@@ -16,6 +16,9 @@ func (d *destination) land(e *entry, f *producer.Flight) {
 	e.flights = slices.DeleteFunc(e.flights, func(other *producer.Flight) bool { return other == f })
 	f.Release()
 	d.settle(e)
+	if len(d.room) > 0 {
+		d.announceRoom()
+	}
 	if d.flights--; d.flights == 0 && d.landed != nil {
 		close(d.landed)
 		d.landed = nil
@@ -40,6 +43,9 @@ func (d *destination) collect(e *entry, f *producer.Flight) (news bool) {
 		if ack.Err == nil {
 			l.written++
 			l.lastAcked = ack.Offset
+			if l.quota > 0 { // records with replies use no quota, so they end no round
+				l.failure, l.backoff = nil, 0
+			}
 			if !e.answered {
 				e.batch.Results[ack.Index] = record.Result{Outcome: record.Written, Partition: ack.Partition, Offset: ack.Offset, To: &d.name}
 				e.flying--
@@ -57,7 +63,7 @@ func (d *destination) collect(e *entry, f *producer.Flight) (news bool) {
 		case e.batch.Origin.Replies || atFault:
 			failed.add(ack.Index, brokerErr)
 		default: // nobody else can send it again
-			e.batch.Results[ack.Index].Outcome = record.Pending
+			e.batch.Results[ack.Index] = record.Result{Partition: ack.Partition, Offset: triedBefore}
 			e.flying--
 			e.waiting++
 			resent++
@@ -91,14 +97,7 @@ func (d *destination) giveUp(e *entry, unacknowledged *record.Error) {
 			d.notify()
 		}
 	}
-	reasons := map[int32]*record.Error{}
-	d.rejectWaiting(e, func(i int) *record.Error {
-		p := e.batch.Results[i].Partition
-		if reasons[p] == nil {
-			reasons[p] = d.whyWaiting(e, i)
-		}
-		return reasons[p]
-	})
+	d.rejectWaiting(e, byPartition(e, func(i int) *record.Error { return d.whyWaiting(e, i) }))
 	failed := failures{d: d, e: e}
 	for i := range e.batch.Results {
 		if isFlying(&e.batch.Results[i]) {

@@ -141,10 +141,13 @@ func (r *Router) Crowded(name string, replies bool) <-chan struct{} {
 	if rt := r.routes[name]; rt != nil {
 		return rt.to.crowded(replies)
 	}
-	if len(r.unconfirmed) >= maxUnconfirmed {
-		return r.swept
+	if len(r.unconfirmed) < maxUnconfirmed {
+		return nil
 	}
-	return nil
+	if _, err := r.table.resolve(name); err != nil {
+		return nil // Submit refuses it, and keeps nothing
+	}
+	return r.swept
 }
 
 // Submit implements record.Sink.
