@@ -2,6 +2,7 @@ package route
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"net"
 	"slices"
@@ -51,6 +52,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
+const firstPort = 9092 // of broker 0
+
 // fakeKafka is a kfake cluster of three brokers on a network of its own.
 type fakeKafka struct {
 	*kfake.Cluster
@@ -62,10 +65,11 @@ type fakeKafka struct {
 	network *kfake.VirtualNetwork
 	down    bool
 	conns   []net.Conn
+	thawed  map[string]chan struct{} // by port
 }
 
 func newKafka(t *testing.T, name string, opts ...kfake.Opt) *fakeKafka {
-	k := &fakeKafka{t: t}
+	k := &fakeKafka{t: t, thawed: map[string]chan struct{}{}}
 	k.boot(name, opts...)
 	k.options = producer.Options{
 		Cluster:    kafka.Cluster{Name: name, Brokers: k.ListenAddrs(), Extra: []kgo.Opt{kgo.Dialer(k.dial)}},
@@ -86,7 +90,7 @@ func (k *fakeKafka) boot(id string, opts ...kfake.Opt) {
 		k.Close()
 	}
 	network := &kfake.VirtualNetwork{}
-	cluster, err := kfake.NewCluster(append(opts, kfake.ListenFn(network.Listen), kfake.Ports(9092, 9093, 9094), kfake.ClusterID(id))...)
+	cluster, err := kfake.NewCluster(append(opts, kfake.ListenFn(network.Listen), kfake.Ports(firstPort, firstPort+1, firstPort+2), kfake.ClusterID(id))...)
 	must(k.t, err)
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -102,7 +106,8 @@ func (k *fakeKafka) dial(ctx context.Context, network, address string) (net.Conn
 	defer k.mu.Unlock()
 	if err == nil && !k.down {
 		k.conns = append(k.conns, conn)
-		return conn, nil
+		_, port, _ := net.SplitHostPort(address)
+		return &freezable{Conn: conn, kafka: k, port: port}, nil
 	}
 	if err == nil {
 		conn.Close()
@@ -152,15 +157,41 @@ func (k *fakeKafka) fail(key kmsg.Key, topic string, err *kerr.Error, partitions
 // freeze makes a broker sit on produce requests until thaw, and then handle them.
 func (k *fakeKafka) freeze(broker int32) (thaw func()) {
 	thawed := make(chan struct{})
-	k.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
-		if k.CurrentNode() == broker {
-			k.SleepControl(func() { <-thawed })
-		}
-		return nil, nil, false
-	})
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.thawed[fmt.Sprint(firstPort+broker)] = thawed
 	thaw = sync.OnceFunc(func() { close(thawed) })
 	k.t.Cleanup(thaw)
 	return thaw
+}
+
+// freezable is a connection whose produce requests can be held up on their way.
+// kfake's SleepControl would do that too, but has a data race of its own.
+type freezable struct {
+	net.Conn
+	kafka     *fakeKafka
+	port      string
+	delivered chan struct{} // closed once the last held request has gone on
+}
+
+func (c *freezable) Write(request []byte) (int, error) {
+	c.kafka.mu.Lock()
+	defer c.kafka.mu.Unlock()
+	thawed, before, delivered := c.kafka.thawed[c.port], c.delivered, make(chan struct{})
+	c.delivered, request = delivered, slices.Clone(request)
+	go func() {
+		defer close(delivered)
+		if before != nil {
+			<-before
+		}
+		if key := kmsg.Key(binary.BigEndian.Uint16(request[4:])); thawed != nil && key == kmsg.Produce {
+			<-thawed
+		}
+		if _, err := c.Conn.Write(request); err != nil {
+			c.Close()
+		}
+	}()
+	return len(request), nil
 }
 
 // stored reads a partition to its end.
