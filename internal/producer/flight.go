@@ -1,6 +1,7 @@
 package producer
 
 import (
+	"context"
 	"errors"
 	"iter"
 	"sync/atomic"
@@ -29,6 +30,9 @@ type slot struct {
 	lane      *Lane
 	err       error
 	index     int32
+	partition int32
+	diverted  bool        // sent to no partition, only to get its promise in turn
+	buffered  atomic.Bool // the client put it in its partition's buffer
 	finished  atomic.Bool
 	collected bool
 }
@@ -58,7 +62,7 @@ func (s *Stream) NewFlight(n int, now time.Time) *Flight {
 func (f *Flight) Add(index int, partition int32, r *record.Record) {
 	f.slots = f.slots[:len(f.slots)+1]
 	s := &f.slots[len(f.slots)-1]
-	*s = slot{flight: f, lane: f.stream.lanes[partition], index: int32(index)}
+	*s = slot{flight: f, lane: f.stream.lanes[partition], index: int32(index), partition: partition}
 	s.lane.handed++
 	to := &s.record
 	to.Key, to.Value, to.Topic, to.Partition, to.Context, to.Timestamp = r.Key, r.Value, f.stream.topic, partition, s, f.now
@@ -76,11 +80,33 @@ func (f *Flight) Add(index int, partition int32, r *record.Record) {
 // Launch hands the records, at least one, to the client without blocking.
 // landed is called once it has finished with them all. That is on the goroutine
 // which reports for the whole client, so it must not wait for I/O or produce.
+// The flight must not be released before Launch has returned.
 func (f *Flight) Launch(landed func(*Flight)) {
 	slots, client := f.slots, f.stream.client.kgo
 	f.left, f.landed = len(slots), landed
 	for i := range slots {
-		client.Produce(slots[i].lane.ctx, &slots[i].record, promise)
+		s := &slots[i]
+		// kgo looks only at the context of a partition's first batch, so a record
+		// behind one that is in flight would still be written.
+		if s.lane.refused {
+			s.diverted, s.record.Partition = true, -1
+		}
+		client.Produce(s.lane.ctx, &s.record, promise)
+		if !s.buffered.Load() {
+			// The promise will say why, but too late to stop the next record.
+			s.lane.refused = true
+			s.lane.fail(errNotBuffered)
+		}
+	}
+}
+
+var errNotBuffered = errors.New("the Kafka client refused a record of this partition")
+
+// OnProduceRecordPartitioned implements kgo.HookProduceRecordPartitioned. For a
+// topic that it has loaded, kgo calls it within Produce, unless it refuses the record.
+func (*client) OnProduceRecordPartitioned(r *kgo.Record, _ int32) {
+	if s, ok := r.Context.(*slot); ok {
+		s.buffered.Store(true)
 	}
 }
 
@@ -89,7 +115,9 @@ func promise(r *kgo.Record, err error) {
 	f, lane := s.flight, s.lane
 	if err != nil {
 		lane.fail(err)
-		s.err = lane.Failure() // the first error, not the cancellation that followed it
+		if s.err = err; s.diverted || errors.Is(err, context.Canceled) {
+			s.err = lane.Failure() // the first error, not the cancellation that followed it
+		}
 	}
 	s.finished.Store(true)
 	lane.finished.Add(1)
@@ -108,7 +136,7 @@ func (f *Flight) Collect() iter.Seq[Ack] {
 				continue
 			}
 			s.collected = true
-			if !yield(Ack{int(s.index), s.record.Partition, s.record.Offset, s.err}) {
+			if !yield(Ack{int(s.index), s.partition, s.record.Offset, s.err}) {
 				return
 			}
 		}

@@ -49,6 +49,7 @@ type Lane struct {
 	ctx      context.Context
 	fail     context.CancelCauseFunc
 	handed   int64
+	refused  bool // the client did not buffer one of its records
 	finished atomic.Int64
 }
 

@@ -50,7 +50,7 @@ func (s *testSink) flood() {
 	go func() {
 		sender, records := s.connect(false), ofSize(60_000)
 		for range testLimit / 60_000 {
-			sender.Send("stuck", records, false)
+			_, _ = sender.Send("stuck", records, false) // never fails without replies
 		}
 	}()
 }
@@ -74,6 +74,13 @@ func send(sender *Sender, size int) *Error {
 		b.Release()
 	}
 	return err
+}
+
+func hold(t *testing.T, sender *Sender, n int) {
+	t.Helper()
+	if err := sender.Hold(n); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func ofSize(n int) []Record { return []Record{New(nil, make([]byte, n))} }
@@ -146,8 +153,8 @@ func TestBudget(t *testing.T) {
 	})
 	withBudget(t, "a connection that overdrew and went idle does not keep others from large requests", func(t *testing.T, s *testSink) {
 		idle := s.connect(false)
-		idle.Hold(4096)
-		idle.Hold(testLimit * 7 / 8)
+		hold(t, idle, 4096)
+		hold(t, idle, testLimit*7/8)
 		idle.Unhold(testLimit * 7 / 8)
 		if err := s.request(13); err != nil {
 			t.Error(err)
@@ -156,7 +163,7 @@ func TestBudget(t *testing.T) {
 	})
 	withBudget(t, "a full budget refuses a request at its timeout, and lifting it frees a connection without replies", func(t *testing.T, s *testSink) {
 		hog := s.connect(false)
-		hog.Hold(testLimit)
+		hold(t, hog, testLimit)
 		start := time.Now()
 		if err := send(s.connect(true), 100); err == nil || err.Code != Overloaded || time.Since(start) != testTimeout || s.rejected.Load() != 1 {
 			t.Errorf("got %v after %v, with %d rejected", err, time.Since(start), s.rejected.Load())
@@ -177,7 +184,9 @@ func TestBudget(t *testing.T) {
 		input := []byte("abc")
 		r := New(input[:1], input[1:2])
 		r.Headers = []Header{{"h", input[2:]}}
-		s.connect(false).Send("stuck", []Record{r}, false)
+		if _, err := s.connect(false).Send("stuck", []Record{r}, false); err != nil {
+			t.Fatal(err)
+		}
 		clear(input)
 		if got := s.stuck[0].Records[0]; string(got.Key)+string(got.Value)+string(got.Headers[0].Value) != "abc" {
 			t.Errorf("the batch holds %+v", got)

@@ -39,9 +39,9 @@ func (n *lateNews) OnProduceRecordUnbuffered(r *kgo.Record, err error) {
 	}
 }
 
-// failForProducers fails the metadata that producing clients get, and leaves the watcher's alone.
-func (k *fakeKafka) failForProducers(topic string, err *kerr.Error) *kfake.FaultHandle {
-	return k.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: topic, Err: err, Count: -1, When: func(req kmsg.Request) bool {
+// denyProducers fails the metadata that producing clients get, and leaves the watcher's alone.
+func (k *fakeKafka) denyProducers() *kfake.FaultHandle {
+	return k.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Topic: "t", Err: kerr.TopicAuthorizationFailed, Count: -1, When: func(req kmsg.Request) bool {
 		return !req.(*kmsg.MetadataRequest).IncludeTopicAuthorizedOperations
 	}})
 }
@@ -59,11 +59,17 @@ func (r *rig) refreshProducers() {
 }
 
 func TestOrder(t *testing.T) {
-	for name, provoke := range map[string]func(*fakeKafka) *kfake.FaultHandle{
-		"a produce response": func(k *fakeKafka) *kfake.FaultHandle { return k.failOnce(kerr.TopicAuthorizationFailed) },
-		"a metadata response": func(k *fakeKafka) *kfake.FaultHandle {
+	for name, provoke := range map[string]func(*fakeKafka, *rig) *kfake.FaultHandle{
+		"a produce response": func(k *fakeKafka, _ *rig) *kfake.FaultHandle { return k.failOnce(kerr.TopicAuthorizationFailed) },
+		"a metadata response": func(k *fakeKafka, _ *rig) *kfake.FaultHandle {
 			k.failOnce(kerr.NotEnoughReplicas) // makes the client ask for metadata
-			return k.failForProducers("t", kerr.TopicAuthorizationFailed)
+			return k.denyProducers()
+		},
+		"the hand-over": func(k *fakeKafka, r *rig) *kfake.FaultHandle {
+			fault := k.denyProducers()
+			r.refreshProducers()
+			pass(time.Second)
+			return fault
 		},
 	} {
 		scenario(t, "no record overtakes those that failed in "+name, func(t *testing.T) {
@@ -73,7 +79,7 @@ func TestOrder(t *testing.T) {
 			defer news.release()
 			r.written(r.ask("t", numbered(0, 0, 1)...))
 			pass(time.Second)
-			fault := provoke(k)
+			fault := provoke(k, r)
 			r.tell("t", numbered(0, 1, 10)...)
 			eventually(t, "the client has failed a record", news.failed.Load)
 			fault.Remove()
@@ -88,6 +94,28 @@ func TestOrder(t *testing.T) {
 			k.wantNumbers("t", 0, 20)
 		})
 	}
+	scenario(t, "no record follows one in flight past those that failed in the hand-over", func(t *testing.T) {
+		k := newKafka(t, "a").topic("t", 1)
+		news := withLateNews(k)
+		r := newRig(t, nil, k)
+		defer news.release()
+		r.written(r.ask("t", numbered(0, 0, 1)...))
+		thaw := k.freeze(0)
+		r.tell("t", numbered(0, 1, 2)...)
+		fault := k.denyProducers()
+		r.refreshProducers()
+		pass(2*time.Second + time.Millisecond)
+		r.tell("t", numbered(0, 2, 10)...)
+		fault.Remove()
+		r.refreshProducers()
+		pass(tickEvery / 2) // before the router looks at the lane again
+		r.tell("t", numbered(0, 10, 500)...)
+		pass(100 * time.Millisecond)
+		thaw()
+		news.release()
+		r.settled("t")
+		k.wantNumbers("t", 0, 500)
+	})
 	for name, idempotent := range map[string]bool{"with": true, "without": false} {
 		scenario(t, "a steady flow "+name+" idempotence keeps its order through broker errors", func(t *testing.T) {
 			k := newKafka(t, "a").topic("t", 1)
@@ -137,7 +165,7 @@ func TestOrder(t *testing.T) {
 		r := newRig(t, nil, k)
 		r.written(r.ask("t", numbered(0, 0, 1)...))
 		pass(time.Second)
-		denied := k.failForProducers("t", kerr.TopicAuthorizationFailed)
+		denied := k.denyProducers()
 		r.refreshProducers()
 		pass(20 * time.Second)
 		denied.Remove()

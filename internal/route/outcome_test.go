@@ -34,6 +34,21 @@ func TestOutcomes(t *testing.T) {
 		}
 		equal(t, "timestamp", stored[2].Timestamp.UnixMilli(), 0)
 	})
+	// Not zstd: its decoder has a finalizer that cannot run on the fake clock.
+	for i, codec := range []string{"none", "gzip", "snappy", "lz4"} {
+		scenario(t, "compression "+codec+" reaches the log", func(t *testing.T) {
+			k := newKafka(t, "a").topic("t", 1)
+			k.options.Compression = codec
+			r := newRig(t, nil, k)
+			r.written(r.ask("t", sized(0, 5000)))
+			equal(t, "codec", k.stored("t", 0)[0].Attrs.CompressionType(), uint8(i))
+		})
+	}
+	scenario(t, "a lone record is not held back for others to join it", func(t *testing.T) {
+		r := newRig(t, nil, newKafka(t, "a").topic("t", 1))
+		r.written(r.ask("t", one()))
+		r.written(r.askWithin(time.Millisecond, "t", one()))
+	})
 	scenario(t, "a stalled broker means unknown at the timeout, and the record keeps its memory until it lands", func(t *testing.T) {
 		k := newKafka(t, "a").topic("t", 1)
 		r := newRig(t, nil, k)
@@ -134,6 +149,16 @@ func TestTopicLimits(t *testing.T) {
 			r.want(record.TooLarge, results[fit:])
 		})
 	}
+	scenario(t, "a timestamp that the client would store wrongly is rejected", func(t *testing.T) {
+		k := newKafka(t, "a").topic("t", 1)
+		r := newRig(t, nil, k)
+		late := one()
+		late.Timestamp = time.Now().UnixMicro()
+		r.want(record.BadRequest, r.ask("t", late))
+		late.Timestamp = maxTimestamp
+		r.written(r.ask("t", late))
+		equal(t, "timestamp", k.stored("t", 0)[0].Timestamp.UnixMilli(), maxTimestamp)
+	})
 	scenario(t, "what the broker would refuse is rejected alone, or takes a whole batch with it", func(t *testing.T) {
 		k := newKafka(t, "a").topic("t", 1, "cleanup.policy", "compact")
 		r := newRig(t, nil, k)

@@ -69,11 +69,11 @@ func TestPlacement(t *testing.T) {
 		}
 	})
 	scenario(t, "a pinned count keeps keys and null keys in place on a larger topic", func(t *testing.T) {
-		k := newKafka(t, "a").topic("t", 20)
-		r := newRig(t, map[string]Target{"r": target("a", "t", 12)}, k)
+		k := newKafka(t, "a").topic("wide", 20)
+		r := newRig(t, map[string]Target{"r": target("a", "wide", 12)}, k)
 		r.written(r.ask("r", numbered(record.AnyPartition, 0, 12)...))
 		r.written(r.ask("r", keyed("order-7", one())...))
-		equal(t, "sizes", fmt.Sprint(k.sizes("t")), "[1 2 1 1 1 1 1 1 1 1 1 1 0 0 0 0 0 0 0 0]")
+		equal(t, "sizes", fmt.Sprint(k.sizes("wide")), "[1 2 1 1 1 1 1 1 1 1 1 1 0 0 0 0 0 0 0 0]")
 	})
 	scenario(t, "records wait until the topic has as many partitions as are pinned", func(t *testing.T) {
 		k := newKafka(t, "a").topic("t", 6)
