@@ -57,6 +57,7 @@ linters:
           allow:
             - kproxy/internal/journal
             - kproxy/internal/kafka
+            - kproxy/internal/metadata
             - kproxy/internal/migrate
             - kproxy/internal/partitioner
             - kproxy/internal/record
@@ -65,7 +66,7 @@ linters:
         journal:
           files: ["**/internal/journal/**", "!$test"]
           list-mode: lax
-          allow: [kproxy/internal/journal, kproxy/internal/kafka, kproxy/internal/record]
+          allow: [kproxy/internal/disk, kproxy/internal/journal, kproxy/internal/kafka, kproxy/internal/record]
           deny: *the-rest
         ingest:
           files: ["**/internal/ingest/**", "!$test"]
@@ -116,6 +117,10 @@ linters:
           list-mode: lax
           allow: [kproxy/internal/config, kproxy/internal/record]
           deny: *the-rest
+        disk:
+          files: ["**/internal/disk/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, kproxy/internal/disk]
         demo:
           files: ["**/internal/demo/**", "!$test"]
           list-mode: lax

@@ -1,0 +1,89 @@
+package journal
+
+import (
+	"slices"
+	"time"
+
+	"kproxy/internal/record"
+)
+
+// Outcome is how an attempt ended.
+type Outcome uint8
+
+// The outcomes of an attempt. The first commit or abort decides.
+const (
+	Undecided Outcome = iota
+	Committed
+	Aborted
+	Released // a hold whose routes a release then moved
+)
+
+// Attempt is one try at a plan. Its routes are held for as long as it is open.
+// Its Position, Opening and Plan never change, nor does anything once it has ended.
+type Attempt struct {
+	Position int64
+	Opening  Event
+	Plan     *Plan
+	Deadline time.Time
+	// Awaited are the processes that were members at the hold, still are, and
+	// have not confirmed. Those that join later start held.
+	Awaited   []Process
+	Leftovers map[string]Leftover
+	Fences    map[string]Fence
+
+	Outcome Outcome
+	Ending  Event
+	Epochs  map[string]int64 // of the routes that it moved
+}
+
+// IsParked reports whether this is a hold that has drained and is still in force.
+func (a *Attempt) IsParked() bool { return a.Outcome == Undecided && a.Fences != nil }
+
+func (a *Attempt) addLeftovers(leftovers map[string]Leftover) {
+	for route, more := range leftovers {
+		if a.Leftovers == nil {
+			a.Leftovers = map[string]Leftover{}
+		}
+		sum := a.Leftovers[route]
+		sum.Unknown += more.Unknown
+		sum.Resent += more.Resent
+		for p, offset := range more.LastAcked {
+			if p == len(sum.LastAcked) {
+				sum.LastAcked = append(sum.LastAcked, offset)
+			}
+			sum.LastAcked[p] = max(sum.LastAcked[p], offset)
+		}
+		a.Leftovers[route] = sum
+	}
+}
+
+// Move returns the plan's move of a route.
+func (p *Plan) Move(route string) (Move, bool) {
+	i := slices.IndexFunc(p.Moves, func(m Move) bool { return m.Route == route })
+	if i < 0 {
+		return Move{}, false
+	}
+	return p.Moves[i], true
+}
+
+// Routes returns the names of the plan's routes.
+func (p *Plan) Routes() []string {
+	routes := make([]string, len(p.Moves))
+	for i, m := range p.Moves {
+		routes[i] = m.Route
+	}
+	return routes
+}
+
+// overlaps reports whether two plans share a route or a topic. The default
+// stands for topics that nobody can list, so it overlaps everything.
+func (p *Plan) overlaps(other *Plan) bool {
+	routes, topics := map[string]bool{}, map[record.Destination]bool{}
+	for _, m := range p.Moves {
+		routes[m.Route], topics[m.From.Destination], topics[m.To.Destination] = true, true, true
+	}
+	delete(topics, record.Destination{})
+	return routes[Default] || slices.ContainsFunc(other.Moves, func(m Move) bool {
+		return m.Route == Default || routes[m.Route] || topics[m.From.Destination] || topics[m.To.Destination]
+	})
+}

@@ -1,0 +1,251 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	retryEvery     = 500 * time.Millisecond
+)
+
+// Entry is one record of a fleet's topic.
+type Entry struct {
+	// Seed is empty for an ordinary event, and otherwise names the copy that the
+	// event is a part of.
+	Seed string
+	Data []byte
+}
+
+// Topic is an ordered log that every member reads and appends to.
+type Topic interface {
+	// Prepare creates the topic if need be, and returns how many entries it has.
+	// An error that trying again cannot mend wraps ErrUnusable.
+	Prepare(ctx context.Context) (int64, error)
+	// Next blocks until there are entries after those that it last returned.
+	Next(ctx context.Context) ([]Entry, error)
+	// Append stores entries in order. After an error they may be stored or not.
+	Append(ctx context.Context, entries ...Entry) error
+	Ping(ctx context.Context) error
+}
+
+// ErrUnusable marks a journal that an operator has to see to.
+var ErrUnusable = errors.New("the fleet's journal cannot be used")
+
+// Shared is the journal of a fleet: a topic, and a copy of it on this host.
+//
+// The topic begins with a seed: some member's copy, ended by a Moved event.
+// Members that find the topic empty all send theirs, and the first to be
+// complete counts, so neither a race nor a crash can leave half of one.
+type Shared struct {
+	topic  Topic
+	copy   *File
+	log    *zap.Logger
+	stored []Event
+	open   chan struct{}         // closed once the topic has a seed that suits the copy
+	issue  atomic.Pointer[error] // why it is not open yet
+
+	// Follow owns these.
+	read   int64
+	seeds  map[string][]Event // nil once one is complete
+	seen   map[string]bool
+	events []Event
+}
+
+// NewShared takes over localCopy. It does not connect.
+func NewShared(topic Topic, localCopy *File, log *zap.Logger) *Shared {
+	return &Shared{
+		topic: topic, copy: localCopy, log: log, stored: localCopy.Events(), open: make(chan struct{}),
+		seeds: map[string][]Event{}, seen: map[string]bool{},
+	}
+}
+
+// Stored returns the events that the copy had at the start. They may be stale.
+func (s *Shared) Stored() []Event { return s.stored }
+
+// Follow calls deliver with every event, in order, until ctx ends. It waits out
+// an outage. An error wraps ErrUnusable.
+func (s *Shared) Follow(ctx context.Context, deliver func([]Event)) error {
+	err := s.keepTrying(ctx, s.connect)
+	if err == nil {
+		err = s.adopt()
+	}
+	if err == nil {
+		close(s.open)
+	}
+	for next := 0; err == nil; {
+		if err := s.copy.Append(s.events[len(s.copy.Events()):]...); err != nil {
+			s.log.Error("the copy of the fleet's journal is falling behind", zap.Error(err))
+		}
+		deliver(s.events[next:])
+		next = len(s.events)
+		err = s.keepTrying(ctx, s.readMore)
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+func (s *Shared) keepTrying(ctx context.Context, try func(context.Context) error) error {
+	for {
+		err := try(ctx)
+		if err == nil || errors.Is(err, ErrUnusable) {
+			return err
+		}
+		s.issue.Store(&err)
+		select {
+		case <-time.After(retryEvery):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// connect reads the topic to its end, and seeds it if nobody has.
+func (s *Shared) connect(ctx context.Context) error {
+	prepareCtx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	end, err := s.topic.Prepare(prepareCtx)
+	for err == nil && s.read < end {
+		err = s.readMoreSoon(ctx)
+	}
+	if err == nil && s.seeds != nil {
+		err = s.seed(ctx)
+	}
+	for err == nil && s.seeds != nil {
+		err = s.readMoreSoon(ctx)
+	}
+	return err
+}
+
+func (s *Shared) readMoreSoon(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	return s.readMore(ctx)
+}
+
+func (s *Shared) seed(ctx context.Context) error {
+	events := slices.Clone(s.stored)
+	if len(events) == 0 {
+		events = append(events, NewEvent(Created, Process{}))
+	}
+	// The copy may hold earlier moves, so the seed is named after its last event.
+	last := NewEvent(Moved, Process{})
+	last.Subject = strconv.Itoa(len(events))
+	entries := make([]Entry, 0, len(events)+1)
+	for _, e := range append(events, last) {
+		data, err := e.Encode()
+		if err != nil {
+			return err
+		}
+		entries = append(entries, Entry{Seed: last.ID, Data: data})
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	return s.topic.Append(ctx, entries...)
+}
+
+func (s *Shared) readMore(ctx context.Context) error {
+	entries, err := s.topic.Next(ctx)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		e, err := Decode(entry.Data)
+		if err != nil {
+			return fmt.Errorf("%w: the record at offset %d: %w", ErrUnusable, s.read, err)
+		}
+		s.read++
+		switch {
+		case s.seeds == nil && entry.Seed == "":
+			s.take(e)
+		case s.seeds != nil && entry.Seed != "":
+			s.takeSeed(entry.Seed, e)
+		}
+	}
+	return nil
+}
+
+func (s *Shared) takeSeed(seed string, e Event) {
+	s.seeds[seed] = append(s.seeds[seed], e)
+	if e.ID != seed {
+		return
+	}
+	// The last event says how many came before it, in case a failed send left a gap.
+	distinct := map[string]bool{}
+	for _, part := range s.seeds[seed] {
+		distinct[part.ID] = true
+	}
+	if strconv.Itoa(len(distinct)-1) == e.Subject {
+		s.take(s.seeds[seed]...)
+		s.seeds = nil
+	}
+}
+
+func (s *Shared) take(events ...Event) {
+	for _, e := range events {
+		if !s.seen[e.ID] {
+			s.seen[e.ID] = true
+			s.events = append(s.events, e)
+		}
+	}
+}
+
+// adopt makes the copy match the topic, unless that would forget a change.
+func (s *Shared) adopt() error {
+	if len(s.stored) > 0 && s.stored[0].ID != s.events[0].ID {
+		return fmt.Errorf("%w: %s is a copy of a different journal than the fleet's topic holds. To join this fleet, move the file away; "+
+			"to keep its routes, point fleet at an empty topic", ErrUnusable, s.copy.Path())
+	}
+	for _, a := range Fold(s.stored).Attempts {
+		if a.Outcome == Committed && !s.seen[a.Ending.ID] {
+			return fmt.Errorf("%w: %s has a %s of %s that the fleet's topic lacks, so the topic was seeded from an older copy. "+
+				"Stop every member, point fleet at an empty topic, and start this member first",
+				ErrUnusable, s.copy.Path(), a.Plan.Kind, a.Ending.At.Format(time.RFC3339))
+		}
+	}
+	if err := s.copy.Replace(s.events); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnusable, err)
+	}
+	return nil
+}
+
+// Append sends an event to the topic. After an error it may be stored or not.
+func (s *Shared) Append(ctx context.Context, e Event) error {
+	data, err := e.Encode()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-s.open:
+		return s.topic.Append(ctx, Entry{Data: data})
+	case <-ctx.Done():
+		return s.notOpen()
+	}
+}
+
+// Ping reports why an event could not be appended now.
+func (s *Shared) Ping(ctx context.Context) error {
+	select {
+	case <-s.open:
+		return s.topic.Ping(ctx)
+	default:
+		return s.notOpen()
+	}
+}
+
+func (s *Shared) notOpen() error {
+	if issue := s.issue.Load(); issue != nil {
+		return *issue
+	}
+	return errors.New("its topic has not been read yet")
+}
