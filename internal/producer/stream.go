@@ -3,6 +3,7 @@ package producer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -100,6 +101,20 @@ func (s *Stream) Expect(n int32) {
 // RefreshLeaders has the client look again at who leads its partitions. It
 // does not by itself while it waits for a frozen broker.
 func (s *Stream) RefreshLeaders() { s.client.kgo.ForceMetadataRefresh() }
+
+// Connect opens the connections that records for these brokers will use. Unlike
+// the other methods, it may be called from any goroutine.
+func (s *Stream) Connect(ctx context.Context, brokers []int32) error {
+	// kgo does not stop waiting for a frozen broker when ctx ends.
+	connected := make(chan error, 1)
+	go func() { connected <- s.client.kgo.EnsureProduceConnectionIsOpen(ctx, brokers...) }()
+	select {
+	case err := <-connected:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("not all of brokers %v answer", brokers)
+	}
+}
 
 // Lane returns a partition below State().Partitions.
 func (s *Stream) Lane(partition int32) *Lane { return s.lanes[partition] }

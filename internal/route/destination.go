@@ -34,14 +34,15 @@ type destination struct {
 	watch   *metadata.Watch
 	dirty   atomic.Bool // is on the pump's list
 
-	mu      sync.Mutex
-	routes  int
-	held    bool
-	closed  bool
-	queue   list.List // of *entry
-	bytes   int64     // the cost of the queue
-	flights int
-	landed  chan struct{} // if set, closed when flights reaches 0
+	mu       sync.Mutex
+	routes   int
+	lastUsed time.Time // when a route last left it, or it was warmed
+	held     bool
+	closed   bool
+	queue    list.List // of *entry
+	bytes    int64     // the cost of the queue
+	flights  int
+	landed   chan struct{} // if set, closed when flights reaches 0
 	// room has a channel for each kind of sender, with replies or without, that
 	// waits for the destination to be less crowded.
 	room map[bool]chan struct{}
@@ -109,8 +110,7 @@ func (d *destination) attach(held bool) {
 	defer d.mu.Unlock()
 	d.routes++
 	if held {
-		d.held = true
-		d.reconsider(time.Now())
+		d.hold()
 	}
 }
 
@@ -190,7 +190,7 @@ func (d *destination) obstacle(was *metadata.Topic) (why *record.Error, hopeless
 	cluster, topic := d.name.Cluster, d.name.Topic
 	switch health := d.cluster.watcher.Health(); {
 	case d.held:
-		return record.Errorf(record.Held, "the route is held for a switch"), false
+		return record.Errorf(record.Held, "the route is held for a switch, or until this kproxy has joined its fleet"), false
 	case health.Err != nil:
 		return record.Errorf(record.Unavailable, "cluster %s is down: %v", cluster, health.Err), false
 	case d.topic == nil:

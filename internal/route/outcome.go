@@ -32,10 +32,10 @@ func (d *destination) land(e *entry, f *producer.Flight) {
 // needs a review.
 func (d *destination) collect(e *entry, f *producer.Flight) (news bool) {
 	var (
-		written, resent int64
-		failed          = failures{d: d, e: e}
-		cause           error
-		brokerErr       *record.Error
+		written, resent, errs int64
+		failed                = failures{d: d, e: e}
+		cause                 error
+		brokerErr             *record.Error
 	)
 	for ack := range f.Collect() {
 		l := &d.lanes[ack.Partition]
@@ -54,6 +54,7 @@ func (d *destination) collect(e *entry, f *producer.Flight) (news bool) {
 			continue
 		}
 		l.quota, l.failure = 0, ack.Err
+		errs++
 		if ack.Err != cause { //nolint:errorlint // identity: one message serves a run of records
 			cause = ack.Err
 			brokerErr = record.Errorf(record.BrokerError, "producing to %v failed: %v", d.name, cause)
@@ -75,6 +76,7 @@ func (d *destination) collect(e *entry, f *producer.Flight) (news bool) {
 		return news
 	}
 	e.route.counts.resent.Add(resent)
+	e.route.counts.unacknowledged.Add(errs - resent)
 	d.watch.Refresh()
 	return true
 }

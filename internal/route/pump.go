@@ -50,6 +50,8 @@ func (p *pump) take() []*destination {
 func (r *Router) run(ctx context.Context) {
 	ticker := time.NewTicker(tickEvery)
 	defer ticker.Stop()
+	spares := time.NewTicker(time.Minute)
+	defer spares.Stop()
 	for {
 		select {
 		case <-r.pump.wake:
@@ -62,6 +64,8 @@ func (r *Router) run(ctx context.Context) {
 			}
 			r.sweep(now)
 			r.rejections.log(r.log, now)
+		case now := <-spares.C:
+			r.dropSpares(now)
 		case <-ctx.Done():
 			return
 		}

@@ -48,6 +48,7 @@ type RouteStatus struct {
 	// Partitions is the count in use, 0 if it is not known.
 	Partitions int32   `json:"partitions"`
 	Leaderless []int32 `json:"leaderless"`
+	Held       bool    `json:"held"`
 	Counts
 	// OldestWaiting is when the oldest waiting record arrived.
 	OldestWaiting time.Time `json:"oldest_waiting,omitzero"`
@@ -108,7 +109,7 @@ func (r *Router) routeStatuses() []RouteStatus {
 func (d *destination) status(rt *route) RouteStatus {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	s := RouteStatus{Name: rt.name, Destination: d.name, Partitions: rt.partitions, Leaderless: []int32{}, Counts: rt.counts.snapshot()}
+	s := RouteStatus{Name: rt.name, Destination: d.name, Partitions: rt.partitions, Held: d.held, Leaderless: []int32{}, Counts: rt.counts.snapshot()}
 	if d.topic != nil {
 		s.Partitions = cmp.Or(s.Partitions, d.topic.Count())
 		s.Leaderless = d.topic.Leaderless()

@@ -1,8 +1,17 @@
 package route
 
 import (
+	"cmp"
+	"strings"
+
 	"kproxy/internal/record"
 )
+
+// TopicPlaceholder stands for a name in a pattern of topics.
+const TopicPlaceholder = "{topic}"
+
+// Expand returns the topic that a pattern gives for a name.
+func Expand(pattern, name string) string { return strings.ReplaceAll(pattern, TopicPlaceholder, name) }
 
 // Target is where a route goes.
 type Target struct {
@@ -19,10 +28,16 @@ type Table struct {
 	// Default is the cluster that takes any other name as a topic, or "".
 	Default     string
 	DefaultHeld bool
+	// DefaultTopic is the pattern of the default's topics; "" keeps each name.
+	DefaultTopic string
 	// Closed are topics that the default must not serve, beyond the
 	// destinations of Routes.
 	Closed []record.Destination
 }
+
+// Resolver returns a function that says where a name goes, or why senders may
+// not use it.
+func (t Table) Resolver() func(name string) (Target, *record.Error) { return newResolver(t).resolve }
 
 // resolver answers look-ups in a table.
 type resolver struct {
@@ -46,16 +61,17 @@ func (r resolver) resolve(name string) (Target, *record.Error) {
 	if target, ok := r.Routes[name]; ok {
 		return target, nil
 	}
-	if err := record.CheckTopic(name); err != nil {
+	topic := Expand(cmp.Or(r.DefaultTopic, TopicPlaceholder), name)
+	if err := cmp.Or(record.CheckTopic(name), record.CheckTopic(topic)); err != nil {
 		return Target{}, record.Errorf(record.BadRequest, "%v", err)
 	}
-	if record.IsInternalTopic(name) {
+	if record.IsInternalTopic(name) || record.IsInternalTopic(topic) {
 		return Target{}, record.Errorf(record.Forbidden, "topic %q is internal to Kafka", name)
 	}
 	if r.Default == "" {
 		return Target{}, record.Errorf(record.UnknownTopic, "there is no route named %q", name)
 	}
-	to := record.Destination{Cluster: r.Default, Topic: name}
+	to := record.Destination{Cluster: r.Default, Topic: topic}
 	switch owner, closed := r.closed[to]; {
 	case owner != "":
 		return Target{}, record.Errorf(record.Forbidden, "topic %q is the destination of route %q: send to that name", name, owner)
