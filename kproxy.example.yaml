@@ -37,9 +37,18 @@ listeners:
     topic: logs
     key_separator: "\t"
 
-# Health checks and `kproxy status`. Loopback only.
+# Health checks, and the commands that talk to a running proxy. Off loopback it needs users.
 admin:
   address: 127.0.0.1:9642
+  # users:
+  #   - {name: ops, token: "${KPROXY_OPS_TOKEN}"}
+  #   - {name: dashboard, token: "${KPROXY_DASHBOARD_TOKEN}", read_only: true}
+
+# The journal of route changes, which wins over `routes` once a route has been held. Relative to this file.
+data_dir: kproxy-data
+
+# Only for several instances: they share the journal in a topic, and switch together.
+# fleet: {cluster: new, topic: _kproxy, name: "${POD_NAME}"}
 
 # These are the defaults.
 limits:

@@ -30,6 +30,7 @@ listeners:
   - {protocol: jsonl, address: %q}
   - {protocol: lines, address: %q, topic: logs, key_separator: "\t"}
 admin: {address: %q}
+data_dir: %q
 limits: {shutdown_timeout: 5s}
 `
 
@@ -57,9 +58,15 @@ func runDemo(cmd *cobra.Command, _ []string) error {
 	}
 	defer newCluster.Close()
 
+	dataDir, err := os.MkdirTemp("", "kproxy-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dataDir)
+
 	cfg, err := config.Parse("demo", fmt.Appendf(nil, demoConfig,
 		strings.Join(oldCluster.Brokers(), ","), strings.Join(newCluster.Brokers(), ","),
-		orAnyPort("127.0.0.1:8082"), orAnyPort("127.0.0.1:7070"), orAnyPort("127.0.0.1:5140"), orAnyPort(config.DefaultAdminAddress)))
+		orAnyPort("127.0.0.1:8082"), orAnyPort("127.0.0.1:7070"), orAnyPort("127.0.0.1:5140"), orAnyPort(config.DefaultAdminAddress), dataDir))
 	if err != nil {
 		return err
 	}
@@ -117,8 +124,11 @@ Each has the topics orders and logs, with %d partitions. In another terminal, tr
   # Plain lines over TCP. A tab ends the key; lines without one take turns.
   printf 'web-1\tstarted\nno key\nno key either\n' | nc -w 1 %s
 
-  # What became of them.
-  %s status%s
+  # Move orders to the other cluster, with senders running or not. Then send again.
+  %[7]s route switch orders --to new%[8]s
+
+  # What became of the records.
+  %[7]s status%[8]s
 
 Records appear here as they land. Ctrl-C stops the demo.
 

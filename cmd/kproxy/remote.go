@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"os"
+	"os/user"
 
 	"github.com/spf13/cobra"
 
@@ -15,10 +16,18 @@ type remote struct{ address string }
 
 func newRemote(cmd *cobra.Command) *remote {
 	r := &remote{}
-	cmd.Flags().StringVar(&r.address, "admin", "", "the proxy's admin `HOST:PORT` (default $KPROXY_ADMIN, or "+config.DefaultAdminAddress+")")
+	cmd.Flags().StringVar(&r.address, "admin", "", "the proxy's admin `HOST:PORT` (default $KPROXY_ADMIN, or "+config.DefaultAdminAddress+"); the token is read from $KPROXY_ADMIN_TOKEN")
 	return r
 }
 
 func (r *remote) client() *admin.Client {
-	return admin.NewClient(cmp.Or(r.address, os.Getenv("KPROXY_ADMIN"), config.DefaultAdminAddress))
+	return admin.NewClient(cmp.Or(r.address, os.Getenv("KPROXY_ADMIN"), config.DefaultAdminAddress), os.Getenv("KPROXY_ADMIN_TOKEN"))
+}
+
+// operator is who a change is recorded under, unless a token names a user.
+func operator() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return ""
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kproxy/internal/app"
+	"kproxy/internal/migrate"
 )
 
 const (
@@ -40,8 +41,24 @@ func action(body func(cmd *cobra.Command, args []string) error) func(*cobra.Comm
 		if _, marked := errors.AsType[exitError](err); err == nil || marked {
 			return err
 		}
+		if refusal, ok := errors.AsType[*migrate.Error](err); ok && refusal.Invalid {
+			return misused(err)
+		}
 		return exitError{exitFailed, err}
 	}
+}
+
+// group returns a command that only holds others.
+func group(name, short, example string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, Example: example, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_ = cmd.Help()
+			return exitError{status: exitUsage}
+		},
+	}
+	cmd.AddCommand(commands...)
+	return cmd
 }
 
 // run executes a command line and returns its exit status.
@@ -56,7 +73,7 @@ partition that Kafka 0.11's Java producer would pick.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(demoCommand(), serveCommand(), checkCommand(), partitionCommand(), statusCommand(), versionCommand())
+	root.AddCommand(demoCommand(), serveCommand(), checkCommand(), partitionCommand(), statusCommand(), routeCommand(), fleetCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

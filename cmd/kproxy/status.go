@@ -2,15 +2,14 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"kproxy/internal/admin"
+	"kproxy/internal/migrate"
 	"kproxy/internal/route"
 )
 
@@ -23,9 +22,7 @@ func statusCommand() *cobra.Command {
 	}
 	proxy, out := newRemote(cmd), newOutput(cmd)
 	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error {
-		ctx, cancel := context.WithTimeout(cmd.Context(), 10*time.Second)
-		defer cancel()
-		status, err := proxy.client().Status(ctx)
+		status, err := proxy.client().Status(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -51,6 +48,7 @@ func printStatus(w io.Writer, s admin.Status) {
 	section("LISTENER\tPROTOCOL\tADDRESS\tTOPIC\tCONNECTIONS", listeners)
 	section("CLUSTER\tSTATE\tFOR\tBROKERS\tID\tPROBLEM", clusterRows(s.Clusters))
 	section("ROUTE\tDESTINATION\tPARTITIONS\tRECEIVED\tWRITTEN\tREJECTED\tUNKNOWN\tWAITING\tPROBLEM", routeRows(s.Routes))
+	section("WRITTEN BEYOND THE FENCE\tLEFT BY\tRECORDS\tLAST SEEN", outsideRows(s.OutsideWrites))
 	section("SENDER\tLISTENER\tFOR\tBYTES\tRECORDS\tNOTE", senders)
 	section("FAILED\tROUTE\tLISTENER\tRECORDS\tCODE\tLATEST", rejectionRows(s.Rejections))
 }
@@ -98,6 +96,13 @@ func routeRows(routes []route.RouteStatus) (rows [][]string) {
 		rows = append(rows, []string{
 			r.Name, destination, partitions, number(r.Received), number(r.Written), number(r.Rejected), number(r.Unknown), waiting, r.Problem,
 		})
+	}
+	return rows
+}
+
+func outsideRows(writes []migrate.OutsideWrites) (rows [][]string) {
+	for _, w := range writes {
+		rows = append(rows, []string{w.String(), w.Route, number(w.Records), age(w.SeenAt) + " ago"})
 	}
 	return rows
 }

@@ -3,15 +3,13 @@
 package admin
 
 import (
-	"net"
 	"net/http"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"kproxy/internal/migrate"
 	"kproxy/internal/record"
 	"kproxy/internal/route"
 )
@@ -25,6 +23,8 @@ type Status struct {
 	Unready   string                  `json:"unready,omitempty"`
 	Listeners []record.ListenerStatus `json:"listeners"`
 	route.Status
+	// OutsideWrites are topics that routes have left, and that something still writes to.
+	OutsideWrites []migrate.OutsideWrites `json:"outside_writes"`
 }
 
 // Proxy is what the admin listener reports on.
@@ -34,20 +34,11 @@ type Proxy interface {
 	Ready() error
 }
 
-// problem is the body of every reply that is an error.
-type problem struct {
-	Error string `json:"error"`
-}
-
-// NewHandler returns the admin routes.
-func NewHandler(proxy Proxy) http.Handler {
-	api := http.NewServeMux()
-	api.HandleFunc("GET /api/v1/status", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, proxy.Status())
-	})
-
+// NewHandler returns the admin routes. Without users, it must be served on
+// loopback only.
+func NewHandler(proxy Proxy, routing Routing, users []User) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/api/v1/", localOnly(api))
+	mux.Handle(apiPrefix, newGuard(users, newAPI(proxy, routing)))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeText(w, http.StatusOK, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := proxy.Ready(); err != nil {
@@ -59,20 +50,6 @@ func NewHandler(proxy Proxy) http.Handler {
 	return mux
 }
 
-// localOnly refuses requests that were addressed to a name other than this
-// host's. Otherwise a web page could point its own name at loopback, and count
-// as the same origin.
-func localOnly(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host := (&url.URL{Host: r.Host}).Hostname()
-		if !strings.EqualFold(host, "localhost") && net.ParseIP(host) == nil {
-			writeJSON(w, http.StatusForbidden, problem{"address the admin listener as localhost or by its IP address"})
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
 func writeText(w http.ResponseWriter, status int, text string) {
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -81,8 +58,13 @@ func writeText(w http.ResponseWriter, status int, text string) {
 }
 
 func writeJSON(w http.ResponseWriter, status int, body any) {
+	text, err := json.Marshal(body, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		writeText(w, http.StatusInternalServerError, err.Error())
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
-	_ = json.MarshalWrite(w, body, jsontext.AllowInvalidUTF8(true)) // it fails only if the caller has gone
+	_, _ = w.Write(append(text, '\n'))
 }

@@ -2,6 +2,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,9 @@ import (
 
 	"kproxy/internal/admin"
 	"kproxy/internal/config"
+	"kproxy/internal/disk"
 	"kproxy/internal/ingest"
+	"kproxy/internal/migrate"
 	"kproxy/internal/record"
 	"kproxy/internal/route"
 )
@@ -26,7 +29,10 @@ type App struct {
 	log       *zap.Logger
 	started   time.Time
 	budget    *record.Budget
+	dataDir   *disk.Local
+	clusters  migrate.Clusters
 	router    *route.Router
+	member    *migrate.Member
 	listeners []*ingest.Listener
 	admin     net.Listener
 	stopping  atomic.Bool
@@ -37,7 +43,7 @@ type App struct {
 // it. The caller must then call Run.
 func New(cfg *config.Config, log *zap.Logger) (*App, error) {
 	a := &App{cfg: cfg, log: log, started: time.Now(), budget: record.NewBudget(cfg.Limits.BufferBytes)}
-	for _, step := range []func() error{a.bindAdmin, a.startRouter, a.bindListeners} {
+	for _, step := range []func() error{a.bindAdmin, a.openDataDir, a.startRouter, a.openJournal, a.bindListeners} {
 		if err := step(); err != nil {
 			a.close()
 			return nil, err
@@ -67,12 +73,13 @@ func (a *App) AdminAddress() string { return a.admin.Addr().String() }
 // logging how much, if records of senders without replies were not delivered.
 func (a *App) Run(ctx context.Context) error {
 	errorLog, _ := zap.NewStdLogAt(a.log.With(zap.String("listener", "admin")), zap.WarnLevel)
-	server := &http.Server{Handler: admin.NewHandler(a), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: errorLog}
+	server := &http.Server{Handler: admin.NewHandler(a, a.member, a.adminUsers()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: errorLog}
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
 		_ = server.Serve(a.admin) // it retries what can pass, and ends with Close
 	}()
+	a.member.Start()
 	a.logListening("admin", "admin", a.AdminAddress())
 	for _, l := range a.listeners {
 		l.Start()
@@ -80,12 +87,26 @@ func (a *App) Run(ctx context.Context) error {
 		a.logListening(status.Name, status.Protocol, status.Address)
 	}
 
-	<-ctx.Done()
-	a.shutDown()
+	var failure error
+	select {
+	case <-ctx.Done():
+		a.shutDown(a.cfg.Limits.ShutdownDelay, a.cfg.Limits.ShutdownTimeout)
+	case failure = <-a.member.Failed():
+		a.shutDown(0, 0) // every route is held, so waiting would deliver nothing
+	}
+	a.leaveFleet()
 	server.Close()
 	<-served
 	a.close()
-	return a.reportLoss()
+	lost := a.reportLoss()
+	return cmp.Or(failure, lost)
+}
+
+func (a *App) adminUsers() (users []admin.User) {
+	for _, u := range a.cfg.Admin.Users {
+		users = append(users, admin.User{Name: u.Name, Token: string(u.Token), ReadOnly: u.ReadOnly})
+	}
+	return users
 }
 
 func (a *App) logListening(name, protocol, address string) {
@@ -97,6 +118,11 @@ func (a *App) Ready() error {
 	if a.stopping.Load() {
 		return errors.New("shutting down")
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
+	defer cancel()
+	if err := a.member.Ready(ctx); err != nil {
+		return err
+	}
 	if !slices.ContainsFunc(a.router.Clusters(), func(c route.ClusterStatus) bool { return c.Up }) {
 		return errors.New("no cluster is up")
 	}
@@ -105,7 +131,7 @@ func (a *App) Ready() error {
 
 // Status implements admin.Proxy.
 func (a *App) Status() admin.Status {
-	status := admin.Status{Version: Version(), Started: a.started, Ready: true, Status: a.router.Status()}
+	status := admin.Status{Version: Version(), Started: a.started, Ready: true, Status: a.router.Status(), OutsideWrites: a.member.OutsideWrites()}
 	if err := a.Ready(); err != nil {
 		status.Ready, status.Unready = false, err.Error()
 	}

@@ -16,17 +16,16 @@ var ErrLost = errors.New("records were lost")
 // lastReplies is how long senders get to read their final results.
 const lastReplies = time.Second
 
-// shutDown delivers all that senders have sent, as far as shutdown_timeout allows.
-func (a *App) shutDown() {
-	limits := a.cfg.Limits
+// shutDown delivers all that senders have sent, as far as the timeout allows.
+func (a *App) shutDown(delay, timeout time.Duration) {
 	a.stopping.Store(true)
-	a.log.Info("shutting down", zap.Stringer("delay", limits.ShutdownDelay), zap.Stringer("timeout", limits.ShutdownTimeout))
-	time.Sleep(limits.ShutdownDelay)
+	a.log.Info("shutting down", zap.Stringer("delay", delay), zap.Stringer("timeout", timeout))
+	time.Sleep(delay)
 
 	// The last part of the time is kept for delivering what was read last.
-	delivering, cancel := context.WithTimeout(context.Background(), limits.ShutdownTimeout)
+	delivering, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	reading, cancel := context.WithTimeout(delivering, limits.ShutdownTimeout*4/5)
+	reading, cancel := context.WithTimeout(delivering, timeout*4/5)
 	defer cancel()
 
 	a.eachListener((*ingest.Listener).Drain)

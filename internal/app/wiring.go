@@ -11,6 +11,7 @@ import (
 	"kproxy/internal/ingest/httpin"
 	"kproxy/internal/ingest/jsonl"
 	"kproxy/internal/kafka"
+	"kproxy/internal/migrate"
 	"kproxy/internal/producer"
 	"kproxy/internal/record"
 	"kproxy/internal/route"
@@ -27,6 +28,11 @@ func producerOptions(name string, c config.Cluster, log *zap.Logger) producer.Op
 
 func fileTable(cfg *config.Config) route.Table {
 	table := route.Table{Default: cfg.DefaultCluster, Routes: map[string]route.Target{}}
+	if cfg.Fleet != nil {
+		for name := range cfg.Clusters { // two names may stand for one cluster
+			table.Closed = append(table.Closed, record.Destination{Cluster: name, Topic: cfg.Fleet.Topic})
+		}
+	}
 	for name, r := range cfg.Routes {
 		table.Routes[name] = route.Target{Destination: record.Destination{Cluster: r.Cluster, Topic: r.Topic}, Partitions: r.Partitions}
 	}
@@ -35,6 +41,7 @@ func fileTable(cfg *config.Config) route.Table {
 
 func (a *App) startRouter() error {
 	var clusters []*route.Cluster
+	a.clusters = migrate.Clusters{}
 	for name, c := range a.cfg.Clusters {
 		opts := producerOptions(name, c, a.log)
 		client, err := opts.Cluster.NewClient()
@@ -42,11 +49,11 @@ func (a *App) startRouter() error {
 			return fmt.Errorf("cluster %s: %w", name, err)
 		}
 		a.closers = append(a.closers, client.Close)
+		a.clusters[name] = migrate.Cluster{Cluster: opts.Cluster, Client: client}
 		clusters = append(clusters, route.NewCluster(client, opts))
 	}
 	a.router = route.New(route.Options{
 		Clusters:       clusters,
-		Table:          fileTable(a.cfg),
 		Budget:         a.budget,
 		MaxRecordBytes: int(a.cfg.Limits.MaxRecordBytes),
 		Log:            a.log,

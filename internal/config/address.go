@@ -93,10 +93,10 @@ func (b bindings) listener(owner string) func(string) (string, error) {
 }
 
 // admin is listener for the admin address.
-func (b bindings) admin(owner string) func(string) (string, error) {
+func (b bindings) admin(owner string, hasUsers bool) func(string) (string, error) {
 	return func(s string) (string, error) {
-		if a, err := parseAddress(s); err == nil && !a.ip().IsLoopback() {
-			return "", fmt.Errorf("must be on loopback, as in %s, because the admin listener asks for no credentials", DefaultAdminAddress)
+		if a, err := parseAddress(s); err == nil && !hasUsers && !a.ip().IsLoopback() {
+			return "", fmt.Errorf("must be on loopback, as in %s, unless a configuration file has admin.users", DefaultAdminAddress)
 		}
 		return b.listener(owner)(s)
 	}

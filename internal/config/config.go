@@ -12,6 +12,11 @@ import "time"
 // look for it, unless told otherwise.
 const DefaultAdminAddress = "127.0.0.1:9642"
 
+const (
+	defaultDataDir    = "kproxy-data"
+	defaultFleetTopic = "_kproxy"
+)
+
 // Config is a whole, validated configuration.
 type Config struct {
 	Clusters map[string]Cluster
@@ -22,7 +27,11 @@ type Config struct {
 	Routes    map[string]Route
 	Listeners []Listener
 	Admin     Admin
-	Limits    Limits
+	// DataDir holds the route journal. It is made when first needed.
+	DataDir string
+	// Fleet is nil for an instance that runs alone.
+	Fleet  *Fleet
+	Limits Limits
 }
 
 // Cluster says how to produce to one Kafka cluster.
@@ -69,6 +78,30 @@ type Listener struct {
 // Admin configures the listener for health checks and commands.
 type Admin struct {
 	Address string
+	// Users may be empty only if Address is on loopback.
+	Users []AdminUser
+}
+
+// AdminUser may use the admin API with a bearer token.
+type AdminUser struct {
+	Name     string
+	Token    Secret
+	ReadOnly bool
+}
+
+// Secret is text that prints redacted.
+type Secret string
+
+func (Secret) String() string { return "[redacted]" }
+
+// GoString implements fmt.GoStringer.
+func (s Secret) GoString() string { return s.String() }
+
+// Fleet says where several instances keep the journal that they share.
+type Fleet struct {
+	Cluster, Topic string
+	// Name is this instance's, and unique in the fleet.
+	Name string
 }
 
 // Limits bound memory and waiting.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -126,6 +127,25 @@ func expand(text string) (string, error) {
 		return value
 	})
 	return expanded, first
+}
+
+// readSecret is read for a value that no message may show.
+func readSecret(f field, dst *Secret) bool {
+	if !read(f, dst, func(s string) (Secret, error) { return Secret(s), nil }) {
+		return false
+	}
+	if *dst == "" {
+		f.failf("cannot be empty")
+	}
+	return *dst != ""
+}
+
+// relative takes a path as relative to the file.
+func (f field) relative(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(f.report.file), path)
 }
 
 // items returns the entries of a list.

@@ -51,9 +51,10 @@ func FromFlags(flags Flags) (*Config, error) {
 		Clusters:       map[string]Cluster{flagsCluster: cluster},
 		DefaultCluster: flagsCluster,
 		Routes:         map[string]Route{},
+		DataDir:        defaultDataDir,
 		Limits:         DefaultLimits(),
 	}
-	cfg.Admin.Address = readFlag(&errs, "--admin", cmp.Or(flags.Admin, DefaultAdminAddress), bound.admin("--admin"))
+	cfg.Admin.Address = readFlag(&errs, "--admin", cmp.Or(flags.Admin, DefaultAdminAddress), bound.admin("--admin", false))
 	if flags.JSONL == "" && flags.Lines == "" {
 		flags.HTTP = cmp.Or(flags.HTTP, defaultHTTPAddress)
 	}

@@ -61,6 +61,7 @@ func TestExampleLoads(t *testing.T) {
 		t.Fatal(err)
 	}
 	assertEqual(t, cfg, &Config{
+		DataDir: "../../kproxy-data",
 		Clusters: map[string]Cluster{
 			"old": {Brokers: []string{"127.0.0.1:9092"}, Compression: "none", Idempotent: true},
 			"new": {Brokers: []string{"127.0.0.1:9094", "127.0.0.1:9095", "127.0.0.1:9096"}, Compression: "lz4", Idempotent: true},

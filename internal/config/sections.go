@@ -32,6 +32,7 @@ func readConfig(root field) *Config {
 			Clusters: map[string]Cluster{},
 			Routes:   map[string]Route{},
 			Admin:    Admin{Address: DefaultAdminAddress},
+			DataDir:  defaultDataDir,
 			Limits:   DefaultLimits(),
 		},
 		bound:        bindings{},
@@ -40,11 +41,14 @@ func readConfig(root field) *Config {
 	root.object(func(o *object) {
 		b.readClusters(o.required("clusters"))
 		b.readDefaultCluster(o.optional("default_cluster"))
+		b.readFleet(o.optional("fleet"))
 		b.readRoutes(o.optional("routes"))
+		read(o.optional("data_dir"), &b.DataDir, parsePath)
 		o.optional("limits").object(b.readLimits)
 		o.optional("admin").object(b.readAdmin)
 		b.readListeners(o.required("listeners"))
 	})
+	b.DataDir = root.relative(b.DataDir)
 	return &b.Config
 }
 
@@ -127,6 +131,9 @@ func (b *builder) readRoutes(f field) {
 			read(o.optional("topic"), &r.Topic, parseTopic)
 			read(o.optional("partitions"), &r.Partitions, parseCount)
 		})
+		if b.isFleetTopic(r.Topic) {
+			e.failf("leads to the fleet's topic, which is closed to senders")
+		}
 		b.Routes[e.key] = r
 		if r.Cluster == b.DefaultCluster {
 			b.destinations[r.Topic] = e.key
@@ -141,6 +148,9 @@ func (b *builder) parseServedTopic(s string) (string, error) {
 	}
 	if _, routed := b.Routes[s]; routed || !b.routingKnown {
 		return s, nil
+	}
+	if b.isFleetTopic(s) {
+		return "", errors.New("is the fleet's topic, which is closed to senders")
 	}
 	if b.DefaultCluster == "" {
 		return "", fmt.Errorf("has no route, and default_cluster is %s", noCluster)
@@ -172,15 +182,6 @@ func (b *builder) readLimits(o *object) {
 	read(o.optional("reply_timeout"), &l.ReplyTimeout, parseTimeout)
 	read(o.optional("shutdown_delay"), &l.ShutdownDelay, parseDelay)
 	read(o.optional("shutdown_timeout"), &l.ShutdownTimeout, parseTimeout)
-}
-
-func (b *builder) readAdmin(o *object) {
-	f := o.optional("address")
-	parse := b.bound.admin("admin.address")
-	if !f.present() {
-		_, _ = parse(b.Admin.Address) // Only takes the default, which is valid.
-	}
-	read(f, &b.Admin.Address, parse)
 }
 
 func (b *builder) readListeners(f field) {

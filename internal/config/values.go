@@ -103,6 +103,13 @@ func parseName(s string) (string, error) {
 	return s, nil
 }
 
+func parsePath(s string) (string, error) {
+	if s == "" {
+		return "", errors.New("cannot be empty")
+	}
+	return s, nil
+}
+
 func parseTopic(s string) (string, error) {
 	if record.IsInternalTopic(s) {
 		return "", errors.New("is one of Kafka's internal topics, which are closed to senders")

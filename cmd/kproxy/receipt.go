@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"kproxy/internal/migrate"
+)
+
+func printReceipt(w io.Writer, r migrate.Receipt) {
+	fmt.Fprintln(w, printable(fmt.Sprintf("%s moved from %v to %v: epoch %d, held for %d ms.", r.Route, r.From.Destination, r.To.Destination, r.Epoch, r.HeldMS)))
+	header, source := "PARTITION\tREAD THE OLD TOPIC UP TO\tTHEN THE NEW ONE FROM", []int64(r.From.EndOffsets)
+	if r.Forced {
+		header, source = "PARTITION\tLAST ACKNOWLEDGED ON THE OLD TOPIC\tREAD THE NEW ONE FROM", r.From.LastAckedOffsets
+		if r.Unknown != nil && r.Resent != nil {
+			fmt.Fprintf(w, "It was forced, so there is no fence. Of the records in flight, %d are unknown and %d were sent again.\n", *r.Unknown, *r.Resent)
+		}
+	}
+	var rows [][]string
+	for p := range max(len(source), len(r.To.StartOffsets)) {
+		rows = append(rows, []string{number(p), offsetAt(source, p), offsetAt(r.To.StartOffsets, p)})
+	}
+	if len(rows) > 0 {
+		printTable(w, header, rows)
+	}
+}
+
+func offsetAt(offsets []int64, partition int) string {
+	if partition >= len(offsets) || offsets[partition] < 0 {
+		return "-"
+	}
+	return number(offsets[partition])
+}
+
+func printHolds(w io.Writer, holds []migrate.Hold) {
+	if len(holds) == 0 {
+		fmt.Fprintln(w, "Nothing to do: no route goes to that cluster.")
+	}
+	for i, h := range holds {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		fmt.Fprintln(w, printable(fmt.Sprintf("%s is held until %s, and has drained to %v.", h.Route, clock(h.Until), h.Destination)))
+		var rows [][]string
+		for p, end := range h.EndOffsets {
+			rows = append(rows, []string{number(p), number(end)})
+		}
+		if len(rows) > 0 {
+			printTable(w, "PARTITION\tEND OFFSET", rows)
+		}
+	}
+}
+
+func printPreflight(w io.Writer, findings []migrate.Finding) {
+	var rows [][]string
+	for _, f := range findings {
+		result := string(f.Verdict)
+		if f.Verdict == migrate.Failed {
+			result = verdict(false)
+		}
+		rows = append(rows, []string{result, cmp.Or(f.Route, "-"), f.Check, f.Detail})
+	}
+	printTable(w, "RESULT\tROUTE\tCHECK\tDETAIL", rows)
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"kproxy/internal/migrate"
+)
+
+func routeCommand() *cobra.Command {
+	return group("route", "See where routes go, and move them", "  kproxy route list\n  kproxy route switch orders --to new",
+		routeListCommand(), routeHistoryCommand(), routeCheckCommand(), routeSwitchCommand(), routeHoldCommand(),
+		routeReleaseCommand(), routeRollbackCommand(), routeConsumersCommand(), routeAuditCommand())
+}
+
+func routeListCommand() *cobra.Command {
+	var cluster string
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "Show where each route goes",
+		Long:    `Shows where each route goes. The default, which takes every other name, is "*".`,
+		Example: "  kproxy route list --cluster old",
+		Args:    cobra.NoArgs,
+	}
+	cmd.Flags().StringVar(&cluster, "cluster", "", "only the routes that go to this `CLUSTER`")
+	proxy, out := newRemote(cmd), newOutput(cmd)
+	cmd.RunE = action(func(cmd *cobra.Command, _ []string) error {
+		routes, err := proxy.client().Routes(cmd.Context())
+		if err == nil && cluster != "" {
+			// A misspelt name must not pass for a cluster that nothing uses any more.
+			err = checkCluster(cmd, proxy, cluster)
+			routes = slices.DeleteFunc(routes, func(r migrate.Route) bool { return r.Cluster != cluster })
+		}
+		if err != nil {
+			return err
+		}
+		return out.print(routes, func(w io.Writer) { printRoutes(w, routes) })
+	})
+	return cmd
+}
+
+func checkCluster(cmd *cobra.Command, proxy *remote, name string) error {
+	status, err := proxy.client().Status(cmd.Context())
+	var names []string
+	for _, c := range status.Clusters {
+		names = append(names, c.Name)
+	}
+	if err == nil && !slices.Contains(names, name) {
+		return misused(fmt.Errorf("there is no cluster %q; the configuration has %s", name, strings.Join(names, ", ")))
+	}
+	return err
+}
+
+func printRoutes(w io.Writer, routes []migrate.Route) {
+	var rows [][]string
+	for _, r := range routes {
+		partitions, state := "all", "flowing"
+		if r.Partitions > 0 {
+			partitions = number(r.Partitions)
+		}
+		if r.Held {
+			state = "held"
+		}
+		if !r.HeldUntil.IsZero() {
+			state += " until " + clock(r.HeldUntil)
+		}
+		rows = append(rows, []string{r.Name, r.String(), partitions, number(r.Epoch), r.SetBy, state})
+	}
+	printTable(w, "ROUTE\tDESTINATION\tPARTITIONS\tEPOCH\tSET BY\tSTATE", rows)
+}
+
+func clock(t time.Time) string { return t.Local().Format("15:04:05 MST") }
+
+func routeHistoryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "history [ROUTE]",
+		Short: "Show every change and failed attempt",
+		Long: `Shows every change and failed attempt, oldest first: when, by whom and why.
+With a route, or with --json, it gives the receipts too.`,
+		Example: "  kproxy route history\n  kproxy route history orders --json",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	proxy, out := newRemote(cmd), newOutput(cmd)
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		route := cmp.Or(args...)
+		history, err := proxy.client().History(cmd.Context(), route)
+		if err != nil {
+			return err
+		}
+		return out.print(history, func(w io.Writer) { printHistory(w, history, route) })
+	})
+	return cmd
+}
+
+func printHistory(w io.Writer, history []migrate.Change, route string) {
+	if len(history) == 0 {
+		fmt.Fprintln(w, "No change has been tried.")
+		return
+	}
+	var rows [][]string
+	var receipts []migrate.Receipt
+	for _, c := range history {
+		outcome := c.Outcome
+		if c.Why != "" {
+			outcome += ": " + c.Why
+		}
+		for _, move := range c.Moves {
+			to := "-"
+			if move.To.Cluster != "" {
+				to = move.To.String()
+			}
+			if route == "" || move.Route == route {
+				rows = append(rows, []string{c.At.Local().Format(time.DateTime), string(c.Kind), move.Route, move.From.String(), to, c.By, cmp.Or(c.Reason, "-"), outcome})
+			}
+		}
+		receipts = append(receipts, slices.DeleteFunc(c.Receipts, func(r migrate.Receipt) bool { return r.Route != route })...)
+	}
+	printTable(w, "WHEN\tCOMMAND\tROUTE\tFROM\tTO\tBY\tREASON\tOUTCOME", rows)
+	for _, r := range receipts {
+		fmt.Fprintln(w)
+		printReceipt(w, r)
+	}
+}

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"kproxy/internal/migrate"
+)
+
+func routeAuditCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "audit ROUTE",
+		Short: "Say which hash placed the keys of a route's topic",
+		Long: `Samples the newest records of the route's topic, and says which hash placed their
+keys. Run it before senders change to kproxy: unless that is murmur2, keys will move.`,
+		Example: "  kproxy route audit orders",
+		Args:    cobra.ExactArgs(1),
+	}
+	proxy, out := newRemote(cmd), newOutput(cmd)
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		audit, err := proxy.client().Audit(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return out.print(audit, func(w io.Writer) { printAudit(w, audit) })
+	})
+	return cmd
+}
+
+func printAudit(w io.Writer, a migrate.Audit) {
+	fmt.Fprintf(w, "The hash of %s is %s. %s\n", printable(a.String()), printable(a.Hash), printable(a.Advice))
+	if a.Keys == 0 {
+		return
+	}
+	var rows [][]string
+	for _, m := range a.Matches {
+		rows = append(rows, []string{m.Hash, fmt.Sprintf("%d of %d", m.Keys, a.Keys), m.UsedBy})
+	}
+	fmt.Fprintln(w)
+	printTable(w, "HASH\tKEYS IN PLACE\tUSED BY", rows)
+}

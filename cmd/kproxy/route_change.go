@@ -1,0 +1,176 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"kproxy/internal/admin"
+	"kproxy/internal/migrate"
+)
+
+// change is a command that the proxy carries out on routes.
+type change struct {
+	cmd              *cobra.Command
+	command          admin.Command
+	proxy            *remote
+	out              *output
+	req              migrate.Request
+	timeout, holdFor time.Duration
+}
+
+// newChange gives cmd the flags that its command takes, and prints with show.
+func newChange(cmd *cobra.Command, command admin.Command, show func(*change, migrate.Result) error) *cobra.Command {
+	c := &change{cmd: cmd, command: command, holdFor: migrate.DefaultHoldFor}
+	f := cmd.Flags()
+	f.SortFlags = false
+	if command != admin.Rollback {
+		f.StringVar(&c.req.To, "to", "", "the `DEST`: CLUSTER, or CLUSTER/TOPIC in which {topic} is the current topic")
+	}
+	f.StringVar(&c.req.AllFrom, "all-from", "", "in place of names, every route now on this `CLUSTER`, the default included")
+	if command == admin.Hold {
+		f.DurationVar(&c.holdFor, "for", migrate.DefaultHoldFor, "after this long the hold lapses, and records flow to the source")
+	}
+	f.DurationVar(&c.timeout, "timeout", migrate.DefaultTimeout, "how long the pre-flight may take, and then as long for the drain and the fence")
+	f.Int32Var(&c.req.Partitions, "partitions", 0, "hash keys over `N` partitions; the count in use keeps every key in place")
+	f.BoolVar(&c.req.Mirrored, "mirrored", false, "a mirror copies the source to the target: wait until it has caught up")
+	f.BoolVar(&c.req.IgnoreWriters, "ignore-writers", false, "go ahead although something else writes to the target")
+	if command != admin.Hold {
+		f.BoolVar(&c.req.Force, "force", false, "the source is dead: move without a fence, and accept unknown outcomes and duplicates")
+	}
+	if command != admin.Check {
+		f.StringVar(&c.req.Reason, "reason", "", "why, for the history")
+	}
+	c.proxy, c.out = newRemote(cmd), newOutput(cmd)
+	cmd.RunE = action(func(_ *cobra.Command, routes []string) error {
+		result, err := c.run(routes)
+		if refusal, ok := errors.AsType[*migrate.Error](err); ok && len(refusal.Findings) > 0 {
+			printPreflight(cmd.ErrOrStderr(), slices.DeleteFunc(refusal.Findings, func(f migrate.Finding) bool { return f.Verdict == migrate.Passed }))
+		}
+		if err != nil {
+			return err
+		}
+		return show(c, result)
+	})
+	return cmd
+}
+
+func (c *change) run(routes []string) (migrate.Result, error) {
+	switch {
+	case c.timeout < time.Millisecond || c.holdFor < time.Millisecond:
+		return migrate.Result{}, misused(errors.New("--timeout and --for must be at least 1ms"))
+	case c.cmd.Flags().Changed("partitions") && c.req.Partitions < 1:
+		return migrate.Result{}, misused(errors.New("--partitions must be at least 1"))
+	}
+	c.req.ID, c.req.By, c.req.Routes = rand.Text(), operator(), routes
+	c.req.TimeoutMS, c.req.ForMS = c.timeout.Milliseconds(), c.holdFor.Milliseconds()
+	// The proxy bounds each step, so this only ends the wait for one that is frozen.
+	ctx, cancel := context.WithTimeout(c.cmd.Context(), 4*c.timeout+time.Minute)
+	defer cancel()
+	client := c.proxy.client()
+	defer showProgress(ctx, c.cmd.ErrOrStderr(), func(ctx context.Context) string {
+		what, _ := client.WaitingFor(ctx, c.req.ID)
+		return what
+	})()
+	return client.Run(ctx, c.command, c.req)
+}
+
+// warn prints what the operator should know although the command went ahead.
+func (c *change) warn(result migrate.Result) {
+	for _, f := range result.Findings {
+		if f.Verdict == migrate.Warning {
+			fmt.Fprintln(c.cmd.ErrOrStderr(), printable("warning: "+f.Route+": "+f.Detail))
+		}
+	}
+	if slices.ContainsFunc(result.Receipts, func(r migrate.Receipt) bool { return r.Forced }) {
+		fmt.Fprintln(c.cmd.ErrOrStderr(), "warning: if a mirror copies the source, stop it now: once the source is back, it would put old records behind new ones")
+	}
+}
+
+func showReceipts(c *change, result migrate.Result) error {
+	defer c.warn(result)
+	return c.out.print(result.Receipts, func(w io.Writer) {
+		for i, r := range result.Receipts {
+			if i > 0 {
+				fmt.Fprintln(w)
+			}
+			printReceipt(w, r)
+		}
+		for _, route := range result.Resumed {
+			fmt.Fprintf(w, "%s is released, and flows to its source again.\n", printable(route))
+		}
+		if len(result.Receipts)+len(result.Resumed) == 0 {
+			fmt.Fprintln(w, "Nothing to do: the routes are already as asked.")
+		}
+	})
+}
+
+func routeSwitchCommand() *cobra.Command {
+	return newChange(&cobra.Command{
+		Use:   "switch ROUTE... --to DEST",
+		Short: "Move routes to another topic or cluster, losing and reordering nothing",
+		Long: `Checks the target, holds new records, waits for those in flight, reads both
+topics' offsets and moves the routes, all together or not at all. No sender is
+disconnected. The receipt tells consumers where to cross over.`,
+		Example: `  kproxy route switch orders --to new --reason "move to the new cluster"
+  kproxy route switch --all-from old --to 'new/old.{topic}' --mirrored`,
+	}, admin.Switch, showReceipts)
+}
+
+func routeRollbackCommand() *cobra.Command {
+	return newChange(&cobra.Command{
+		Use:     "rollback ROUTE...",
+		Short:   "Switch routes back to their previous destination",
+		Long:    "A fenced switch back to the previous destination and partition count. It is\nrefused when the last change was a rollback, so repeating it does no harm.",
+		Example: "  kproxy route rollback orders --reason \"consumers were not ready\"",
+	}, admin.Rollback, showReceipts)
+}
+
+func routeReleaseCommand() *cobra.Command {
+	return newChange(&cobra.Command{
+		Use:     "release ROUTE... [--to DEST]",
+		Short:   "End a hold, on the source or with a move",
+		Long:    "Ends a hold. With --to the routes move there, and stay held if that fails.\nWithout, records flow to the source again.",
+		Example: "  kproxy route release orders --to new\n  kproxy route release orders",
+	}, admin.Release, showReceipts)
+}
+
+func routeHoldCommand() *cobra.Command {
+	return newChange(&cobra.Command{
+		Use:   "hold ROUTE... [--to DEST]",
+		Short: "Hold and drain routes, so that consumers can catch up before a move",
+		Long: `Holds new records, waits for those in flight and prints the end offsets. With
+--to it checks that destination first. Senders with replies are told "held"
+after reply_timeout; the others are buffered, and then slowed.`,
+		Example: "  kproxy route hold orders --to new --for 2m",
+	}, admin.Hold, func(c *change, result migrate.Result) error {
+		defer c.warn(result)
+		return c.out.print(result.Holds, func(w io.Writer) { printHolds(w, result.Holds) })
+	})
+}
+
+func routeCheckCommand() *cobra.Command {
+	return newChange(&cobra.Command{
+		Use:     "check ROUTE... --to DEST",
+		Short:   "Run the pre-flight of a switch, and change nothing",
+		Example: "  kproxy route check orders --to new",
+	}, admin.Check, func(c *change, result migrate.Result) error {
+		err := c.out.print(result.Findings, func(w io.Writer) {
+			if len(result.Findings) == 0 {
+				fmt.Fprintln(w, "Nothing to check: the routes already go there.")
+				return
+			}
+			printPreflight(w, result.Findings)
+		})
+		if slices.ContainsFunc(result.Findings, func(f migrate.Finding) bool { return f.Verdict == migrate.Failed }) {
+			return errReported
+		}
+		return err
+	})
+}

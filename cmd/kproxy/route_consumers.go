@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"kproxy/internal/admin"
+	"kproxy/internal/migrate"
+)
+
+func routeConsumersCommand() *cobra.Command {
+	var wait bool
+	var groups []string
+	cmd := &cobra.Command{
+		Use:   "consumers ROUTE",
+		Short: "Show each consumer group's distance from the last fence",
+		Long: `Shows how many records each group has yet to commit on the old side of the
+route's last hold or switch. A group counts if it has committed an offset of
+that topic or is assigned a partition of it.`,
+		Example: "  kproxy route consumers orders\n  kproxy route consumers orders --wait --group billing",
+		Args:    cobra.ExactArgs(1),
+	}
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until every group has reached the fence; fail if the hold lapses first")
+	cmd.Flags().StringArrayVar(&groups, "group", nil, "count only this `GROUP` (repeatable), to leave out abandoned ones")
+	proxy, out := newRemote(cmd), newOutput(cmd)
+	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {
+		measure := func() (migrate.Consumers, error) {
+			return measureGroups(cmd.Context(), proxy.client(), args[0], groups)
+		}
+		c, err := measure()
+		if err == nil && wait {
+			c, err = awaitGroups(cmd, c, measure)
+		}
+		if err != nil {
+			return err
+		}
+		return out.print(c, func(w io.Writer) { printConsumers(w, c) })
+	})
+	return cmd
+}
+
+func measureGroups(ctx context.Context, client *admin.Client, route string, only []string) (migrate.Consumers, error) {
+	c, err := client.Consumers(ctx, route)
+	if err != nil || len(only) == 0 {
+		return c, err
+	}
+	c.Groups = slices.DeleteFunc(c.Groups, func(d migrate.Distance) bool { return !slices.Contains(only, d.Group) })
+	for _, group := range only {
+		if !slices.ContainsFunc(c.Groups, func(d migrate.Distance) bool { return d.Group == group }) {
+			return c, fmt.Errorf("no group %q reads %v; leave out --group to see those that do", group, c.Destination)
+		}
+	}
+	return c, nil
+}
+
+func awaitGroups(cmd *cobra.Command, c migrate.Consumers, measure func() (migrate.Consumers, error)) (migrate.Consumers, error) {
+	var waiting atomic.Pointer[string]
+	waiting.Store(new(behind(c)))
+	defer showProgress(cmd.Context(), cmd.ErrOrStderr(), func(context.Context) string { return *waiting.Load() })()
+	for fence := c.Attempt; *waiting.Load() != ""; waiting.Store(new(behind(c))) {
+		if !pause(cmd.Context(), 500*time.Millisecond) {
+			return c, errors.New("interrupted while waiting for " + *waiting.Load())
+		}
+		var err error
+		if c, err = measure(); err != nil {
+			return c, fmt.Errorf("while waiting for %s: %w", *waiting.Load(), err)
+		}
+		if c.Attempt != fence {
+			return c, errors.New("the route was moved or held anew while waiting for " + *waiting.Load())
+		}
+	}
+	return c, nil
+}
+
+// behind names the groups that have not reached the fence, or is "".
+func behind(c migrate.Consumers) string {
+	var groups []string
+	for _, d := range c.Groups {
+		if d.Remaining > 0 {
+			groups = append(groups, fmt.Sprintf("%s (%d records to go)", d.Group, d.Remaining))
+		}
+	}
+	return strings.Join(groups, ", ")
+}
+
+func printConsumers(w io.Writer, c migrate.Consumers) {
+	if len(c.Groups) == 0 {
+		fmt.Fprintf(w, "No consumer group reads %s. Consumers that keep their own offsets are not seen.\n", printable(c.String()))
+		return
+	}
+	var rows [][]string
+	for _, d := range c.Groups {
+		state := "at the fence"
+		if d.Remaining > 0 {
+			state = fmt.Sprintf("behind on partitions %v", d.Behind)
+		}
+		rows = append(rows, []string{d.Group, c.String(), number(d.Members), number(d.Remaining), state})
+	}
+	printTable(w, "GROUP\tTOPIC\tMEMBERS\tREMAINING\tSTATE", rows)
+}

@@ -1,0 +1,149 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"mime"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"kproxy/internal/migrate"
+)
+
+const (
+	apiPrefix    = "/api/v1/"
+	maxBodyBytes = 1 << 20
+	// askTimeout bounds reading a request, and a question that goes on to Kafka.
+	askTimeout = 30 * time.Second
+)
+
+// Routing is what the commands act on. See migrate.Member.
+type Routing interface {
+	Routes() []migrate.Route
+	History(route string) []migrate.Change
+	Consumers(ctx context.Context, route string) (migrate.Consumers, error)
+	Audit(ctx context.Context, route string) (migrate.Audit, error)
+	Check(migrate.Request) (migrate.Result, error)
+	Switch(migrate.Request) (migrate.Result, error)
+	Hold(migrate.Request) (migrate.Result, error)
+	Release(migrate.Request) (migrate.Result, error)
+	Rollback(migrate.Request) (migrate.Result, error)
+	WaitingFor(id string) string
+	Fleet() []migrate.Peer
+	Forget(name, by, reason string) (bool, error)
+}
+
+// Command is a request about routes, and the last part of its path.
+type Command string
+
+// The commands.
+const (
+	Check    Command = "check"
+	Switch   Command = "switch"
+	Hold     Command = "hold"
+	Release  Command = "release"
+	Rollback Command = "rollback"
+)
+
+// Forgetting is the request to forget a member.
+type Forgetting struct {
+	Name   string `json:"name"`
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Forgotten is the reply to a Forgetting.
+type Forgotten struct {
+	Name string `json:"name"`
+	// Forgotten is false if there was no such member.
+	Forgotten bool `json:"forgotten"`
+}
+
+type progress struct {
+	WaitingFor string `json:"waiting_for"`
+}
+
+func newAPI(proxy Proxy, routing Routing) http.Handler {
+	mux := http.NewServeMux()
+	get(mux, "status", func(*http.Request) (Status, error) { return proxy.Status(), nil })
+	get(mux, "routes", func(*http.Request) ([]migrate.Route, error) { return routing.Routes(), nil })
+	get(mux, "history", func(r *http.Request) ([]migrate.Change, error) { return routing.History(r.FormValue("route")), nil })
+	get(mux, "routes/{route}/consumers", func(r *http.Request) (migrate.Consumers, error) {
+		return routing.Consumers(r.Context(), r.PathValue("route"))
+	})
+	get(mux, "routes/{route}/audit", func(r *http.Request) (migrate.Audit, error) { return routing.Audit(r.Context(), r.PathValue("route")) })
+	get(mux, "progress/{id}", func(r *http.Request) (progress, error) { return progress{routing.WaitingFor(r.PathValue("id"))}, nil })
+	get(mux, "fleet", func(*http.Request) ([]migrate.Peer, error) { return routing.Fleet(), nil })
+	for command, run := range map[Command]func(migrate.Request) (migrate.Result, error){
+		Check: routing.Check, Switch: routing.Switch, Hold: routing.Hold, Release: routing.Release, Rollback: routing.Rollback,
+	} {
+		post(mux, string(command), func(r *http.Request, req migrate.Request) (migrate.Result, error) {
+			req.By = author(r, req.By)
+			return run(req)
+		})
+	}
+	post(mux, "fleet/forget", func(r *http.Request, req Forgetting) (Forgotten, error) {
+		forgotten, err := routing.Forget(req.Name, author(r, req.By), req.Reason)
+		return Forgotten{req.Name, forgotten}, err
+	})
+	return mux
+}
+
+func get[Reply any](mux *http.ServeMux, path string, answer func(*http.Request) (Reply, error)) {
+	mux.HandleFunc("GET "+apiPrefix+path, func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), askTimeout)
+		defer cancel()
+		reply, err := answer(r.WithContext(ctx))
+		respond(w, reply, err)
+	})
+}
+
+func post[Request, Reply any](mux *http.ServeMux, path string, act func(*http.Request, Request) (Reply, error)) {
+	mux.HandleFunc("POST "+apiPrefix+path, func(w http.ResponseWriter, r *http.Request) {
+		// No form can send this type, which also stops browsers too old to name their origin.
+		if mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType != "application/json" {
+			refuse(w, http.StatusUnsupportedMediaType, "send the request as Content-Type: application/json")
+			return
+		}
+		var req Request
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(askTimeout))
+		if err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, maxBodyBytes), &req, json.RejectUnknownMembers(true)); err != nil {
+			refuse(w, http.StatusBadRequest, whyUnreadable(err))
+			return
+		}
+		reply, err := act(r, req)
+		respond(w, reply, err)
+	})
+}
+
+// whyUnreadable rewords a decoding error, which would name Go's types.
+func whyUnreadable(err error) string {
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !ok:
+		return fmt.Sprintf("cannot read the request as JSON: %v", err)
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Sprintf("the request has the unknown field %.60q", semantic.JSONPointer.LastToken())
+	}
+	return fmt.Sprintf("the request has a value of the wrong type or size at %.60q", semantic.JSONPointer)
+}
+
+func respond(w http.ResponseWriter, reply any, err error) {
+	switch refusal, refused := errors.AsType[*migrate.Error](err); {
+	case err == nil:
+		writeJSON(w, http.StatusOK, reply)
+	case !refused:
+		refuse(w, http.StatusBadGateway, err.Error())
+	case refusal.Invalid:
+		writeJSON(w, http.StatusBadRequest, refusal)
+	default:
+		writeJSON(w, http.StatusConflict, refusal)
+	}
+}
+
+func refuse(w http.ResponseWriter, status int, message string) {
+	writeJSON(w, status, migrate.Error{Message: message})
+}
