@@ -32,6 +32,8 @@ type Dir interface {
 	Create(name string) (File, error)
 	Rename(from, to string) error
 	Remove(name string) error
+	// List returns the names of the files, sorted. A missing directory has none.
+	List() ([]string, error)
 	Sync() error
 	// Path is how to tell an operator where a file is.
 	Path(name string) string
@@ -122,6 +124,23 @@ func (d *Local) Rename(from, to string) error { return os.Rename(d.Path(from), d
 
 // Remove implements Dir.
 func (d *Local) Remove(name string) error { return os.Remove(d.Path(name)) }
+
+// List implements Dir.
+func (d *Local) List() ([]string, error) {
+	if _, err := d.lock(false); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(d.path)
+	var names []string
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
 
 // Sync implements Dir.
 func (d *Local) Sync() error {
