@@ -1,13 +1,16 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
 	"kproxy/internal/ingest"
+	"kproxy/internal/route"
 )
 
 // ErrLost is the result of a shutdown that lost records. It has been logged.
@@ -29,19 +32,21 @@ func (a *App) shutDown(delay, timeout time.Duration) {
 	defer cancel()
 
 	a.eachListener((*ingest.Listener).Drain)
-	a.awaitListeners(reading, true)
+	a.awaitListeners(reading)
 	a.eachListener((*ingest.Listener).Hurry)
 	a.budget.Lift()
-	a.awaitListeners(context.Background(), false) // a hurried listener without replies waits for nobody
+	for slices.ContainsFunc(a.listeners, (*ingest.Listener).HasMuteSenders) { // once hurried, they end within a bound
+		time.Sleep(5 * time.Millisecond)
+	}
 
 	a.router.Flush(delivering)
 	a.router.Close()
 
 	replying, cancel := context.WithTimeout(context.Background(), lastReplies)
 	defer cancel()
-	a.awaitListeners(replying, true)
+	a.awaitListeners(replying)
 	a.eachListener((*ingest.Listener).Close)
-	a.awaitListeners(context.Background(), true)
+	a.awaitListeners(context.Background())
 }
 
 func (a *App) eachListener(do func(*ingest.Listener)) {
@@ -50,14 +55,11 @@ func (a *App) eachListener(do func(*ingest.Listener)) {
 	}
 }
 
-// awaitListeners waits until ctx ends for the listeners without replies, or for all.
-func (a *App) awaitListeners(ctx context.Context, all bool) {
+func (a *App) awaitListeners(ctx context.Context) {
 	for _, l := range a.listeners {
-		if all || !l.Replies() {
-			select {
-			case <-l.Done():
-			case <-ctx.Done():
-			}
+		select {
+		case <-l.Done():
+		case <-ctx.Done():
 		}
 	}
 }
@@ -68,7 +70,7 @@ func (a *App) reportLoss() error {
 	cutOff := map[string]int64{}
 	for _, l := range a.listeners {
 		if n := l.CutOff(); n > 0 {
-			cutOff[l.Status().Topic] += n
+			cutOff[cmp.Or(l.Status().Topic, route.OtherRoutes)] += n
 		}
 	}
 	if len(lost) == 0 && len(cutOff) == 0 {

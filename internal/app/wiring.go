@@ -66,7 +66,7 @@ func (a *App) bindListeners() error {
 	for _, c := range a.cfg.Listeners {
 		opts := ingest.Options{
 			Name: c.Name, Protocol: string(c.Protocol), Address: c.Address, Topic: c.Topic,
-			Sink: a.router, Budget: a.budget, Log: a.log,
+			Sink: a.router, Catalog: a.router, Budget: a.budget, Log: a.log,
 			MaxRecordBytes:  int(a.cfg.Limits.MaxRecordBytes),
 			MaxRequestBytes: int(a.cfg.Limits.MaxRequestBytes),
 			ReplyTimeout:    c.ReplyTimeout,

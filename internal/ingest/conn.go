@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"errors"
+	"io"
 	"math"
 	"net"
 	"os"
@@ -45,6 +46,7 @@ type Conn struct {
 	opened   time.Time
 	bytes    atomic.Int64
 	records  atomic.Int64
+	mute     atomic.Bool // its sender takes no replies
 	stopping chan struct{}
 
 	mu         sync.Mutex
@@ -56,7 +58,21 @@ type Conn struct {
 }
 
 func newConn(l *Listener, socket net.Conn) *Conn {
-	return &Conn{Conn: socket, listener: l, remote: socket.RemoteAddr().String(), opened: time.Now(), stopping: make(chan struct{})}
+	c := &Conn{Conn: socket, listener: l, remote: socket.RemoteAddr().String(), opened: time.Now(), stopping: make(chan struct{})}
+	c.mute.Store(!l.protocol.Replies())
+	return c
+}
+
+// SetMute says whether the sender has now chosen to go without replies, where
+// the protocol leaves that to it.
+func (c *Conn) SetMute(mute bool) { c.mute.Store(mute) }
+
+// Hangup ends the connection without throwing away the last replies, as a close
+// with input unread would: that resets it.
+func (c *Conn) Hangup() {
+	_ = c.CloseWrite()
+	_ = c.SetReadDeadline(time.Now().Add(silence / 4))
+	_, _ = io.Copy(io.Discard, c)
 }
 
 // Remote is the sender's address.
@@ -91,7 +107,7 @@ func (c *Conn) enter(p phase) {
 	}
 	if c.phase == running {
 		close(c.stopping)
-		if !c.listener.Replies() {
+		if c.mute.Load() {
 			_ = c.CloseWrite() // the only way to ask such a sender to go elsewhere
 		}
 	}
@@ -109,7 +125,7 @@ func (c *Conn) read(p []byte, idle time.Duration) (int, error) {
 	for confirming := false; ; {
 		began, ok := c.beginRead(idle, confirming)
 		if !ok {
-			if !c.listener.Replies() {
+			if c.mute.Load() {
 				c.listener.cutOff.Add(1)
 			}
 			return 0, ErrStopped
@@ -142,7 +158,7 @@ func (c *Conn) beginRead(idle time.Duration, confirming bool) (phase, bool) {
 		return closed, false
 	case c.phase == hurrying && !confirming && (time.Since(c.phaseSince) > hurryFor || c.bytes.Load()-c.phaseBytes > hurryBytes):
 		return hurrying, false
-	case confirming, c.phase == hurrying && c.listener.Replies():
+	case confirming, c.phase == hurrying && !c.mute.Load():
 		wait = glance
 	case c.phase == hurrying:
 		// Only silence shows that nothing is lost: a slow sender is not a finished one.

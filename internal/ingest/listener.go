@@ -25,6 +25,7 @@ type Options struct {
 	Topic    string // where records go that name none
 
 	Sink            record.Sink
+	Catalog         record.Catalog
 	Budget          *record.Budget
 	MaxRecordBytes  int
 	MaxRequestBytes int
@@ -72,8 +73,23 @@ func Listen(opts Options, protocol Protocol) (*Listener, error) {
 // Addr is the address that the listener is bound to.
 func (l *Listener) Addr() net.Addr { return l.socket.Addr() }
 
-// Replies reports whether its senders are told what became of their records.
-func (l *Listener) Replies() bool { return l.protocol.Replies() }
+// HasMuteSenders reports whether senders that are not told what became of their
+// records may still be connected. A shutdown has to read them to their ends.
+func (l *Listener) HasMuteSenders() bool {
+	select {
+	case <-l.done:
+		return false
+	default:
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for c := range l.conns {
+		if c.mute.Load() {
+			return true
+		}
+	}
+	return !l.protocol.Replies() // more may be in the backlog
+}
 
 // Start serves connections until Drain or Close.
 func (l *Listener) Start() {

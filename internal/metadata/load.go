@@ -34,6 +34,16 @@ func Load(ctx context.Context, client *kgo.Client, names ...string) (Layout, err
 	if err != nil {
 		return Layout{}, err
 	}
+	return newLayout(m, topics), nil
+}
+
+// LoadAll is Load for every topic that kproxy may describe.
+func LoadAll(ctx context.Context, client *kgo.Client) (Layout, error) {
+	m, err := kadm.NewClient(client).Metadata(kadm.WithAuthorizedOps(ctx))
+	return newLayout(m, map[string]*Topic{}), err
+}
+
+func newLayout(m kadm.Metadata, topics map[string]*Topic) Layout {
 	for name, detail := range m.Topics {
 		switch {
 		case errors.Is(detail.Err, kerr.UnknownTopicOrPartition), errors.Is(detail.Err, kerr.InvalidTopicException):
@@ -43,7 +53,7 @@ func Load(ctx context.Context, client *kgo.Client, names ...string) (Layout, err
 			topics[name].Limits = guessedLimits()
 		}
 	}
-	return Layout{ClusterID: m.Cluster, Brokers: m.Brokers.NodeIDs(), Topics: topics}, nil
+	return Layout{ClusterID: m.Cluster, Brokers: m.Brokers.NodeIDs(), Topics: topics}
 }
 
 func describe(ctx context.Context, client *kgo.Client, names []string) (kadm.Metadata, error) {

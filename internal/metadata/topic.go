@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kproxy/internal/record"
 )
 
 // State says whether a topic can be written to.
@@ -25,17 +27,11 @@ const (
 // NoLeader is the leader of a partition that has none.
 const NoLeader int32 = -1
 
-// Partition is where one partition lives.
-type Partition struct {
-	Leader        int32
-	Replicas, ISR []int32
-}
-
 // Topic is a snapshot of one topic. It is never changed once published.
 type Topic struct {
 	State      State
 	ID         [16]byte // zero before Kafka 2.8
-	Partitions []Partition
+	Partitions []record.Partition
 	Available  []int32 // the partitions that have a leader, ascending
 	Limits     Limits
 }
@@ -62,20 +58,20 @@ func (t *Topic) Leaderless() []int32 {
 
 func (t *Topic) equal(u *Topic) bool {
 	return t.State == u.State && t.ID == u.ID && t.Limits == u.Limits &&
-		slices.EqualFunc(t.Partitions, u.Partitions, func(a, b Partition) bool {
+		slices.EqualFunc(t.Partitions, u.Partitions, func(a, b record.Partition) bool {
 			return a.Leader == b.Leader && slices.Equal(a.Replicas, b.Replicas) && slices.Equal(a.ISR, b.ISR)
 		})
 }
 
 func newTopic(detail kadm.TopicDetail) *Topic {
-	t := &Topic{ID: detail.ID, Partitions: make([]Partition, len(detail.Partitions))}
+	t := &Topic{ID: detail.ID, Partitions: make([]record.Partition, len(detail.Partitions))}
 	// Brokers before 2.3 list no operations at all.
 	if ops := detail.AuthorizedOperations; len(ops) > 0 && !slices.Contains(ops, kadm.OpWrite) && !slices.Contains(ops, kadm.OpAll) {
 		t.State = Denied
 	}
 	for p := range t.Count() {
 		d, listed := detail.Partitions[p]
-		t.Partitions[p] = Partition{Leader: NoLeader, Replicas: d.Replicas, ISR: d.ISR}
+		t.Partitions[p] = record.Partition{Leader: NoLeader, Replicas: d.Replicas, ISR: d.ISR}
 		// A partition without a leader may show leader 0 beside its error.
 		if listed && d.Err == nil && d.Leader >= 0 {
 			t.Partitions[p].Leader = d.Leader

@@ -39,6 +39,7 @@ type Watcher struct {
 	onHealth func(was, is *Health)
 	health   atomic.Pointer[Health]
 	kick     chan struct{}
+	listing  listing
 
 	mu      sync.Mutex
 	watches map[*Watch]struct{}
@@ -61,7 +62,7 @@ type Watch struct {
 // from Run when the cluster goes up or down or gives another id, before any
 // topic of that answer is published.
 func NewWatcher(client *kgo.Client, onHealth func(was, is *Health)) *Watcher {
-	w := &Watcher{client: client, onHealth: onHealth, kick: make(chan struct{}, 1), watches: map[*Watch]struct{}{}}
+	w := &Watcher{client: client, onHealth: onHealth, kick: make(chan struct{}, 1), listing: listing{turn: make(chan struct{}, 1)}, watches: map[*Watch]struct{}{}}
 	w.health.Store(&Health{Since: time.Now()})
 	return w
 }

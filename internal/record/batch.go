@@ -32,12 +32,28 @@ type Batch struct {
 	// sink answer now, with what it knows.
 	Expire func()
 
+	// Sequence, if set, ties the batch to those before and after it.
+	Sequence *Sequence
+	// OnAnswer, if set, is called by Answer. It must not block or call the sink.
+	OnAnswer func(*Batch)
+
 	deadline time.Time
 	answered chan struct{} // nil if the sender takes no replies
 	owners   atomic.Int32
 	sender   *Sender
 	data     []byte
 	cost     int64
+}
+
+// Sequence is for senders that number their batches and send a failed one
+// again. Expire rejects such a batch only while it waits: once the Kafka client
+// has it, the answer is the broker's, however late.
+type Sequence struct {
+	// Failed is set by the sink once a record of the batch has failed.
+	Failed *atomic.Bool
+	// EarlierFailed is that of the batch before, or nil. If it is set before this
+	// batch goes, the batch is rejected, since it would overtake the retry.
+	EarlierFailed *atomic.Bool
 }
 
 // measure returns the bytes that a copy of records needs, and its cost.
@@ -87,6 +103,9 @@ func (b *Batch) Cost() int64 { return b.cost }
 func (b *Batch) Answer() {
 	if b.answered != nil {
 		close(b.answered)
+	}
+	if b.OnAnswer != nil {
+		b.OnAnswer(b)
 	}
 }
 

@@ -27,6 +27,9 @@ func NewSender(sink Sink, budget *Budget, from Origin, replyTimeout time.Duratio
 // Begin starts the reply timeout afresh, for a connection's next request.
 func (s *Sender) Begin() { s.waited = 0 }
 
+// BeginWithin is Begin for a request that has a timeout of its own.
+func (s *Sender) BeginWithin(timeout time.Duration) { s.timeout, s.waited = timeout, 0 }
+
 // patiently runs wait, which gives up when its channel fires, against what is
 // left of the reply timeout.
 func (s *Sender) patiently(wait func(giveUp <-chan time.Time) bool) bool {
@@ -122,6 +125,21 @@ func (s *Sender) Recycle(buf []byte) {
 // batch is nil. With an error, nothing was submitted and all are counted as
 // rejected. For whole, see Batch.Whole.
 func (s *Sender) Send(topic string, records []Record, whole bool) (*Batch, *Error) {
+	b, err := s.Prepare(topic, records)
+	if err != nil {
+		s.Reject(topic, len(records), err)
+		return nil, err
+	}
+	b.Whole = whole
+	if s.Submit(b); !s.origin.Replies {
+		return nil, nil
+	}
+	return b, nil
+}
+
+// Prepare is the half of Send that may block. It counts nothing. The caller
+// must pass the batch to Submit or Discard.
+func (s *Sender) Prepare(topic string, records []Record) (*Batch, *Error) {
 	size, cost := measure(records)
 	var err *Error
 	if cost > s.budget.maxBatch() && len(records) > 1 && s.origin.Replies {
@@ -130,23 +148,27 @@ func (s *Sender) Send(topic string, records []Record, whole bool) (*Batch, *Erro
 		err = s.reserve(cost)
 	}
 	if err != nil {
-		s.Reject(topic, len(records), err)
 		return nil, err
 	}
 	s.account.submitted.Add(cost)
-	b := &Batch{Origin: s.origin, Topic: topic, Whole: whole, sender: s, cost: cost}
+	b := &Batch{Origin: s.origin, Topic: topic, sender: s, cost: cost}
 	b.fill(records, size)
-	if !s.origin.Replies {
-		b.owners.Store(1)
-		s.sink.Submit(b)
-		return nil, nil
-	}
-	b.owners.Store(2)
-	b.answered = make(chan struct{})
-	b.deadline = time.Now().Add(s.timeout - s.waited)
-	s.sink.Submit(b)
+	b.owners.Store(1)
 	return b, nil
 }
+
+// Submit is the half of Send that does not block.
+func (s *Sender) Submit(b *Batch) {
+	if s.origin.Replies {
+		b.owners.Add(1)
+		b.answered = make(chan struct{})
+		b.deadline = time.Now().Add(s.timeout - s.waited)
+	}
+	s.sink.Submit(b)
+}
+
+// Discard frees a batch that was prepared and will not be submitted.
+func (s *Sender) Discard(b *Batch) { b.Release() }
 
 // Reject counts n records that the listener refuses by itself. The topic may
 // be empty or invalid.

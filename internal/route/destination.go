@@ -187,20 +187,26 @@ func (d *destination) reconsider(now time.Time) {
 // all records from going.
 func (d *destination) obstacle(was *metadata.Topic) (why *record.Error, hopeless bool) {
 	streamErr := d.bind(was)
-	cluster, topic := d.name.Cluster, d.name.Topic
-	switch health := d.cluster.watcher.Health(); {
-	case d.held:
+	if d.held {
 		return record.Errorf(record.Held, "the route is held for a switch, or until this kproxy has joined its fleet"), false
+	}
+	if why, hopeless = whyUnusable(d.name, d.cluster.watcher.Health(), d.topic); why == nil && streamErr != nil {
+		why = record.Errorf(record.Unavailable, "cannot produce to cluster %s: %v", d.name.Cluster, streamErr)
+	}
+	return why, hopeless
+}
+
+// whyUnusable returns what metadata alone says against a topic, or nil.
+func whyUnusable(to record.Destination, health *metadata.Health, t *metadata.Topic) (why *record.Error, hopeless bool) {
+	switch {
 	case health.Err != nil:
-		return record.Errorf(record.Unavailable, "cluster %s is down: %v", cluster, health.Err), false
-	case d.topic == nil:
-		return record.Errorf(record.Unavailable, "cluster %s has not yet described topic %q", cluster, topic), false
-	case d.topic.State == metadata.Missing:
-		return record.Errorf(record.UnknownTopic, "cluster %s has no topic %q", cluster, topic), true
-	case d.topic.State == metadata.Denied:
-		return record.Errorf(record.Forbidden, "the ACLs of cluster %s do not let kproxy write to topic %q", cluster, topic), true
-	case streamErr != nil:
-		return record.Errorf(record.Unavailable, "cannot produce to cluster %s: %v", cluster, streamErr), false
+		return record.Errorf(record.Unavailable, "cluster %s is down: %v", to.Cluster, health.Err), false
+	case t == nil:
+		return record.Errorf(record.Unavailable, "cluster %s has not yet described topic %q", to.Cluster, to.Topic), false
+	case t.State == metadata.Missing:
+		return record.Errorf(record.UnknownTopic, "cluster %s has no topic %q", to.Cluster, to.Topic), true
+	case t.State == metadata.Denied:
+		return record.Errorf(record.Forbidden, "the ACLs of cluster %s do not let kproxy write to topic %q", to.Cluster, to.Topic), true
 	}
 	return nil, false
 }

@@ -8,6 +8,8 @@ import (
 	"kproxy/internal/record"
 )
 
+var errEarlierFailed = record.Errorf(record.Unavailable, "an earlier batch of this producer failed, and has to be sent again first")
+
 // submit queues a new batch and sends what it can of it.
 func (d *destination) submit(e *entry) {
 	d.mu.Lock()
@@ -81,6 +83,10 @@ func (d *destination) dispatchQueue(opened int, now time.Time) {
 // dispatch hands the Kafka client those waiting records whose lanes are open,
 // and returns how much quota they used.
 func (d *destination) dispatch(e *entry, now time.Time) (used int) {
+	if s := e.batch.Sequence; s != nil && s.EarlierFailed != nil && s.EarlierFailed.Load() {
+		d.rejectWaiting(e, func(int) *record.Error { return errEarlierFailed })
+		return 0
+	}
 	if !e.placed && !d.place(e, now) {
 		return 0
 	}

@@ -87,8 +87,9 @@ func (f *failures) add(i int, err *record.Error) {
 	if f.n > 0 && err.Code != f.err.Code {
 		f.flush()
 	}
-	f.err = err
-	f.n++
+	if f.err, f.n = err, f.n+1; f.e.batch.Sequence != nil {
+		f.e.batch.Sequence.Failed.Store(true)
+	}
 	if result.Outcome == record.Pending {
 		f.e.waiting--
 	} else {

@@ -86,6 +86,9 @@ func (d *destination) collect(e *entry, f *producer.Flight) (news bool) {
 func (d *destination) expire(e *entry) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if e.batch.Sequence != nil && e.flying > 0 {
+		return
+	}
 	d.giveUp(e, record.Errorf(record.Timeout, "%v did not acknowledge the record in time; it may still be written", d.name))
 }
 

@@ -54,7 +54,7 @@ type Router struct {
 // route is a name that senders use.
 type route struct {
 	name    string
-	created time.Time
+	created time.Time // or when it was last asked about without an answer
 	counts  counts
 	// These change only under both Router.mu and the destination's lock.
 	to         *destination
@@ -171,7 +171,9 @@ func (r *Router) Submit(b *record.Batch) {
 	for i := range b.Results {
 		b.Results[i] = record.Failure(err)
 	}
-	b.Refusal = err
+	if b.Refusal = err; b.Sequence != nil {
+		b.Sequence.Failed.Store(true)
+	}
 	b.Answer()
 	b.Release()
 }

@@ -1,0 +1,51 @@
+package metadata
+
+import (
+	"context"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+)
+
+// listingFor is how long one listing serves all who ask.
+const listingFor = time.Second
+
+// listing is the last answer about all topics.
+type listing struct {
+	turn   chan struct{} // held to use the rest
+	topics map[string]*Topic
+	at     time.Time
+}
+
+// All returns every topic of the cluster, without their limits: as it last
+// listed them, if it does not answer now. The caller must not change the map.
+func (w *Watcher) All(ctx context.Context) map[string]*Topic {
+	l := &w.listing
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return nil
+	}
+	if time.Since(l.at) >= listingFor && w.Health().Err == nil {
+		if layout, err := LoadAll(ctx, w.client); err == nil {
+			l.topics = layout.Topics
+		}
+		l.at = time.Now()
+	}
+	return l.topics
+}
+
+// Settings returns a topic's configuration: none, if it cannot be read.
+func (w *Watcher) Settings(ctx context.Context, topic string) map[string]string {
+	settings := map[string]string{}
+	described, _ := kadm.NewClient(w.client).DescribeTopicConfigs(ctx, topic)
+	for _, resource := range described {
+		for _, c := range resource.Configs {
+			if c.Value != nil {
+				settings[c.Key] = *c.Value
+			}
+		}
+	}
+	return settings
+}
