@@ -87,7 +87,7 @@ func (a *App) bindListeners() error {
 func newProtocol(c config.Listener, opts ingest.Options) ingest.Protocol {
 	switch c.Protocol {
 	case config.HTTP:
-		return httpin.New(opts)
+		return httpin.New(opts, httpin.Options{RESTAlways200: c.RESTAlways200})
 	case config.JSONL:
 		return jsonl.New(opts)
 	default:

@@ -71,6 +71,8 @@ type Listener struct {
 	Topic string
 	// KeySeparator splits a line into key and value. Empty means null keys.
 	KeySeparator string
+	// RESTAlways200 answers 200 on the REST Proxy's v1 and v2 routes even if records failed.
+	RESTAlways200 bool
 	// ReplyTimeout is the listener's own, or else that of Limits.
 	ReplyTimeout time.Duration
 }

@@ -234,5 +234,6 @@ func (b *builder) readListener(o *object, l *Listener) {
 	}
 	read(only(topic("topic"), JSONL, Lines), &l.Topic, b.parseServedTopic)
 	readExact(only(o.optional("key_separator"), Lines), &l.KeySeparator, parseSeparator)
+	read(only(o.optional("rest_always_200"), HTTP), &l.RESTAlways200, parseBool)
 	read(only(o.optional("reply_timeout"), HTTP, JSONL), &l.ReplyTimeout, parseTimeout)
 }

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func start(t *testing.T, opts ingest.Options) *ingest.Listener {
 	t.Parallel()
-	return it.Start(t, opts, httpin.New(opts))
+	return it.Start(t, opts, httpin.New(opts, httpin.Options{}))
 }
 
 // request is a POST below /v1/topics/, unless it names a method.

@@ -25,17 +25,25 @@ const (
 	lastRequestWithin = time.Second
 )
 
+// Options are the settings that only this protocol has.
+type Options struct {
+	// RESTAlways200 answers 200 on the REST Proxy's v1 and v2 routes even if
+	// records failed, as the REST Proxy does.
+	RESTAlways200 bool
+}
+
 // Protocol implements ingest.Protocol.
 type Protocol struct {
 	opts    ingest.Options
+	own     Options
 	server  *http.Server
 	buffers record.Slabs[byte]
 	scratch record.Slabs[record.Record]
 }
 
 // New returns the protocol of one listener.
-func New(opts ingest.Options) *Protocol {
-	p := &Protocol{opts: opts}
+func New(opts ingest.Options, own Options) *Protocol {
+	p := &Protocol{opts: opts, own: own}
 	errorLog, _ := zap.NewStdLogAt(opts.Log.With(zap.String("listener", opts.Name)), zap.WarnLevel)
 	p.server = &http.Server{
 		Handler:           p.routes(),
