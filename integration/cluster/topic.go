@@ -205,6 +205,15 @@ func (tp Topic) AwaitRecords(t testing.TB, n int) []int64 {
 // Read reads the topic to its present end with a fresh consumer. Records are ordered by partition, then by offset.
 func (tp Topic) Read(t testing.TB) []*kgo.Record {
 	t.Helper()
+	var records []*kgo.Record
+	tp.Scan(t, func(r *kgo.Record) { records = append(records, r) })
+	slices.SortStableFunc(records, func(a, b *kgo.Record) int { return int(a.Partition - b.Partition) })
+	return records
+}
+
+// Scan is Read for topics too large to keep. Each partition's records are visited in order.
+func (tp Topic) Scan(t testing.TB, visit func(*kgo.Record)) {
+	t.Helper()
 	ends := tp.EndOffsets(t)
 	unread := make(map[int32]kgo.Offset)
 	for partition, end := range ends {
@@ -213,11 +222,10 @@ func (tp Topic) Read(t testing.TB) []*kgo.Record {
 		}
 	}
 	if len(unread) == 0 {
-		return nil
+		return
 	}
 	consumer := tp.Cluster.Client(t, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{tp.Name: maps.Clone(unread)}))
 	defer consumer.Close()
-	partitions := make([][]*kgo.Record, len(ends))
 	for len(unread) > 0 {
 		fetches := consumer.PollFetches(await.Context(t))
 		if err := fetches.Err(); err != nil {
@@ -225,12 +233,11 @@ func (tp Topic) Read(t testing.TB) []*kgo.Record {
 		}
 		for r := range fetches.RecordsAll() {
 			if r.Offset < ends[r.Partition] {
-				partitions[r.Partition] = append(partitions[r.Partition], r)
+				visit(r)
 			}
 			if r.Offset >= ends[r.Partition]-1 {
 				delete(unread, r.Partition)
 			}
 		}
 	}
-	return slices.Concat(partitions...)
 }
