@@ -8,28 +8,36 @@ import (
 	"io"
 
 	"kproxy/internal/ingest"
+	"kproxy/internal/ingest/recordjson"
 	"kproxy/internal/record"
 )
 
 // batchRecords bounds what one read of tiny frames takes from the budget.
 const batchRecords = 1024
 
-// Options say how a frame becomes a record.
+// Options say how the stream becomes records. Without KeySeparator or KeyField,
+// keys are null.
 type Options struct {
-	// KeySeparator, if not empty, splits a frame into key and value.
+	Framing Framing
+	// KeySeparator splits a frame into key and value.
 	KeySeparator string
+	// KeyField names the top-level field of a JSON frame that is its key.
+	KeyField string
+	// NullMarker, if not nil, is the key or value that stands for null.
+	NullMarker *string
 }
 
-// Protocol implements ingest.Protocol for lines.
+// Protocol implements ingest.Protocol for every framing.
 type Protocol struct {
 	opts      ingest.Options
+	frames    Options
 	separator []byte
 	scratch   record.Slabs[record.Record]
 }
 
 // New returns the protocol of one listener.
 func New(opts ingest.Options, frames Options) *Protocol {
-	return &Protocol{opts: opts, separator: []byte(frames.KeySeparator)}
+	return &Protocol{opts: opts, frames: frames, separator: []byte(frames.KeySeparator)}
 }
 
 // Replies implements ingest.Protocol.
@@ -41,8 +49,7 @@ type session struct {
 	conn   *ingest.Conn
 	sender *record.Sender
 	reader *ingest.Reader
-	lines  ingest.Delimited
-	begun  bool // past the first line
+	framer framer
 }
 
 // Serve implements ingest.Protocol. It never hangs up on a sender, which could
@@ -52,7 +59,7 @@ func (p *Protocol) Serve(conn *ingest.Conn) {
 	s.reader = ingest.NewReader(conn, s.sender)
 	defer s.reader.Close()
 	// The router applies the exact limit, to the key and value alone.
-	s.lines = ingest.Delimited{Delimiter: '\n', Max: p.opts.MaxRecordBytes + len(p.separator) + len(ingest.BOM+"\r")}
+	s.framer = newFramer(p.frames.Framing, p.opts.MaxRecordBytes+len(p.separator))
 	for {
 		if err := s.reader.Fill(); err != nil {
 			s.finish(err)
@@ -68,60 +75,73 @@ func (s *session) sendBatch() (more bool) {
 	records := s.scratch.Get(batchRecords)[:0]
 	defer s.scratch.Put(records)
 	for len(records) < batchRecords {
-		found, line, discard := s.lines.Next(s.reader.Bytes())
+		found, frame, discard := s.framer.next(s.reader.Bytes())
 		s.reader.Discard(discard)
 		if found == ingest.Nothing {
 			break
 		}
 		if found == ingest.Oversized {
-			s.reject(record.Errorf(record.TooLarge, "a line is longer than max_record_bytes, %d", s.opts.MaxRecordBytes))
+			s.reject(record.Errorf(record.TooLarge, "a record is longer than max_record_bytes, %d", s.opts.MaxRecordBytes))
 			continue
 		}
-		if n := len(line); n > 0 && line[n-1] == '\r' {
-			line = line[:n-1]
-		}
-		records = s.appendRecord(records, line)
+		records = append(records, record.New(nil, frame))
 	}
 	s.send(records)
 	return len(records) == batchRecords
 }
 
-func (s *session) appendRecord(records []record.Record, line []byte) []record.Record {
-	if !s.begun {
-		s.begun, line = true, bytes.TrimPrefix(line, []byte(ingest.BOM))
+// send gives records, whose values are whole frames, their keys, and submits them.
+func (s *session) send(records []record.Record) {
+	if len(records) == 0 {
+		return
 	}
-	if len(line) == 0 { // a keep-alive
-		return records
-	}
-	if len(s.separator) > 0 {
-		if key, value, found := bytes.Cut(line, s.separator); found {
-			return append(records, record.New(key, value))
+	s.findKeys(records)
+	if marker := s.frames.NullMarker; marker != nil {
+		for i := range records {
+			records[i].Key, records[i].Value = unlessEqual(records[i].Key, *marker), unlessEqual(records[i].Value, *marker)
 		}
 	}
-	return append(records, record.New(nil, line))
+	s.conn.CountRecords(len(records))
+	_, _ = s.sender.Send(s.opts.Topic, records, false) // without replies it waits rather than fails
 }
 
-func (s *session) send(records []record.Record) {
-	if len(records) > 0 {
-		s.conn.CountRecords(len(records))
-		_, _ = s.sender.Send(s.opts.Topic, records, false) // without replies it waits rather than fails
+func (s *session) findKeys(records []record.Record) {
+	switch {
+	case len(s.separator) > 0:
+		for i := range records {
+			if key, value, found := bytes.Cut(records[i].Value, s.separator); found {
+				records[i].Key, records[i].Value = key, value
+			}
+		}
+	case s.frames.KeyField != "":
+		var decoder recordjson.Decoder
+		for i := range records {
+			records[i].Key = decoder.Field(records[i].Value, s.frames.KeyField)
+		}
 	}
 }
 
-func (s *session) reject(why *record.Error) {
-	s.begun = true
-	s.sender.Reject(s.opts.Topic, 1, why)
+func unlessEqual(p []byte, marker string) []byte {
+	if string(p) == marker {
+		return nil
+	}
+	return p
 }
 
-// finish deals with a last line that has no delimiter.
+func (s *session) reject(why *record.Error) { s.sender.Reject(s.opts.Topic, 1, why) }
+
+// finish deals with a last record that did not end.
 func (s *session) finish(cause error) {
-	switch rest := s.reader.Bytes(); {
-	case len(rest) == 0:
-	case errors.Is(cause, io.EOF):
-		s.send(s.appendRecord(nil, rest))
+	rest := s.reader.Bytes()
+	switch frame, cutShort := s.framer.last(rest); {
+	case frame == nil && !cutShort:
 	case errors.Is(cause, ingest.ErrStopped):
-		s.reject(record.Errorf(record.ShuttingDown, "kproxy shut down %d bytes into a line", len(rest)))
+		s.reject(record.Errorf(record.ShuttingDown, "kproxy shut down %d bytes into a record", len(rest)))
+	case !errors.Is(cause, io.EOF):
+		s.reject(record.Errorf(record.BadRequest, "the connection broke %d bytes into a record: %v", len(rest), cause))
+	case cutShort:
+		s.reject(record.Errorf(record.BadRequest, "the connection closed %d bytes into a record that was declared longer", len(rest)))
 	default:
-		s.reject(record.Errorf(record.BadRequest, "the connection broke %d bytes into a line: %v", len(rest), cause))
+		s.send([]record.Record{record.New(nil, frame)})
 	}
 }

@@ -1,0 +1,225 @@
+package framed
+
+import (
+	"bytes"
+	"math"
+
+	"kproxy/internal/ingest"
+)
+
+// Framing is how a byte stream is cut into records.
+type Framing uint8
+
+// The framings.
+const (
+	Lines    Framing = iota // ended by LF, less one CR before it
+	NUL                     // ended by NUL
+	Length16                // after a big-endian length of 2 bytes
+	Length32                // after one of 4
+	Syslog                  // RFC 6587: octet-counted, or ended by LF, CRLF or NUL
+)
+
+// framer finds the records of one connection. What it finds does not depend on
+// how the input was split into reads.
+type framer interface {
+	// next looks at the start of input, and returns how much of it to discard
+	// before the next call. Keep-alives are discarded without a word.
+	next(input []byte) (found ingest.Found, frame []byte, discard int)
+	// last is given what was left at the end of the input. It returns the record
+	// that a clean close completes, or nil if that is no whole record.
+	last(rest []byte) (frame []byte, cutShort bool)
+}
+
+// newFramer returns a framer that reports frames over limit bytes as oversized.
+func newFramer(framing Framing, limit int) framer {
+	switch framing {
+	case NUL:
+		return &terminated{frames: ingest.Delimited{Delimiter: 0, Max: limit}}
+	case Length16:
+		return &prefixed{width: 2, counted: counted{limit: limit}}
+	case Length32:
+		return &prefixed{width: 4, counted: counted{limit: limit}}
+	case Syslog:
+		return &syslog{counted: counted{limit: limit}}
+	default:
+		return &terminated{frames: ingest.Delimited{Delimiter: '\n', Max: limit + len(ingest.BOM+"\r")}, text: true}
+	}
+}
+
+// terminated frames end with a delimiter.
+type terminated struct {
+	frames ingest.Delimited
+	text   bool // drop a CR before the delimiter, and a BOM before the first frame
+	begun  bool
+}
+
+func (t *terminated) next(input []byte) (found ingest.Found, frame []byte, discard int) {
+	for {
+		found, frame, n := t.frames.Next(input[discard:])
+		if discard += n; found != ingest.Frame {
+			t.begun = t.begun || found == ingest.Oversized
+			return found, nil, discard
+		}
+		if t.text {
+			frame = trimCR(t.trimBOM(frame))
+		}
+		if len(frame) > 0 {
+			return found, frame, discard
+		}
+	}
+}
+
+func (t *terminated) last(rest []byte) ([]byte, bool) {
+	if t.text {
+		rest = t.trimBOM(rest)
+	}
+	if len(rest) == 0 {
+		return nil, false
+	}
+	return rest, false
+}
+
+func (t *terminated) trimBOM(frame []byte) []byte {
+	if t.begun {
+		return frame
+	}
+	t.begun = true
+	return bytes.TrimPrefix(frame, []byte(ingest.BOM))
+}
+
+func trimCR(line []byte) []byte {
+	if n := len(line); n > 0 && line[n-1] == '\r' {
+		return line[:n-1]
+	}
+	return line
+}
+
+// counted reads frames whose length comes first. One that is too long is refused
+// on its length alone, and skipped without being kept.
+type counted struct {
+	limit int
+	skip  int64 // what is left of an oversized frame
+}
+
+// skipped returns how much of input belongs to an oversized frame.
+func (c *counted) skipped(input []byte) int {
+	n := int(min(c.skip, int64(len(input))))
+	c.skip -= int64(n)
+	return n
+}
+
+// body returns the frame of that length after a header.
+func (c *counted) body(input []byte, header int, length int64) (ingest.Found, []byte, int) {
+	switch {
+	case length > int64(c.limit):
+		c.skip = length
+		return ingest.Oversized, nil, header
+	case int64(len(input)-header) < length:
+		return ingest.Nothing, nil, 0
+	}
+	end := header + int(length)
+	return ingest.Frame, input[header:end], end
+}
+
+// prefixed frames follow a binary length. One of length 0 is an empty record.
+type prefixed struct {
+	counted
+	width int
+}
+
+func (p *prefixed) next(input []byte) (ingest.Found, []byte, int) {
+	skipped := p.skipped(input)
+	if input = input[skipped:]; len(input) < p.width {
+		return ingest.Nothing, nil, skipped
+	}
+	var length int64
+	for _, b := range input[:p.width] {
+		length = length<<8 | int64(b)
+	}
+	found, frame, n := p.body(input, p.width, length)
+	return found, frame, skipped + n
+}
+
+func (*prefixed) last(rest []byte) ([]byte, bool) { return nil, len(rest) > 0 }
+
+// syslog frames are told apart by their start, as RFC 6587 has it: digits and a
+// space are a count, and anything else runs to a delimiter.
+type syslog struct {
+	counted
+	scanned  int  // of a delimited frame whose end has not come
+	skipping bool // to the end of an oversized delimited frame
+}
+
+// maxCountDigits allows for any count that a 32-bit sender could mean.
+const maxCountDigits = 10
+
+func (s *syslog) next(input []byte) (found ingest.Found, frame []byte, discard int) {
+	for discard = s.skipped(input); discard < len(input); {
+		rest := input[discard:]
+		var n int
+		if length, header := octetCount(rest); header > 0 && !s.skipping {
+			s.scanned = 0 // its digits may have come on their own
+			found, frame, n = s.body(rest, header, length)
+			return found, frame, discard + n
+		}
+		found, frame, n = s.delimited(rest)
+		if discard += n; n == 0 || found == ingest.Oversized || len(frame) > 0 {
+			return found, frame, discard
+		}
+	}
+	return ingest.Nothing, nil, discard
+}
+
+// octetCount returns the count that opens a frame and the size of its text, or zeros.
+func octetCount(input []byte) (length int64, header int) {
+	for i, b := range input[:min(len(input), maxCountDigits+1)] {
+		switch {
+		case b == ' ' && i > 0:
+			return length, i + 1
+		case b < '0' || b > '9' || b == '0' && i == 0:
+			return 0, 0
+		}
+		length = 10*length + int64(b-'0')
+	}
+	return 0, 0
+}
+
+func (s *syslog) delimited(input []byte) (found ingest.Found, frame []byte, discard int) {
+	// The search for NUL stops at the LF, and the one for LF is cut into steps, so
+	// that a sender who uses only one of them does not cost a scan of the buffer a frame.
+	end := math.MaxInt
+	for from := s.scanned; from < len(input) && end == math.MaxInt; from += 256 {
+		step := input[from:min(from+256, len(input))]
+		if i := bytes.IndexByte(step, '\n'); i >= 0 {
+			end, step = from+i, step[:i]
+		}
+		if i := bytes.IndexByte(step, 0); i >= 0 {
+			end = from + i
+		}
+	}
+	complete, skipping := end < len(input), s.skipping
+	end = min(end, len(input))
+	// Until a count is ruled out, the input has to stay.
+	oversized := end > max(s.limit+len("\r"), maxCountDigits)
+	if !complete && !skipping && !oversized {
+		s.scanned = end
+		return ingest.Nothing, nil, 0
+	}
+	s.scanned, s.skipping, discard = 0, !complete, min(end+1, len(input))
+	switch {
+	case skipping:
+		return ingest.Nothing, nil, discard
+	case oversized:
+		return ingest.Oversized, nil, discard
+	case input[end] == '\n':
+		return ingest.Frame, trimCR(input[:end]), discard
+	}
+	return ingest.Frame, input[:end], discard
+}
+
+func (*syslog) last(rest []byte) ([]byte, bool) {
+	if _, header := octetCount(rest); header > 0 || len(rest) == 0 {
+		return nil, header > 0
+	}
+	return rest, false
+}
