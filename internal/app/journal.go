@@ -9,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"kproxy/internal/config"
 	"kproxy/internal/disk"
 	"kproxy/internal/journal"
 	"kproxy/internal/migrate"
@@ -40,6 +41,7 @@ func (a *App) openJournal() error {
 	for _, l := range a.cfg.Listeners {
 		opts.ListenerTopics = append(opts.ListenerTopics, l.Topic)
 	}
+	opts.CountFixedBy = a.countFixedBy
 	if fleet := a.cfg.Fleet; fleet != nil {
 		topic, err := journal.NewKafkaTopic(a.clusters[fleet.Cluster].Cluster, fleet.Topic)
 		if err != nil {
@@ -57,6 +59,16 @@ func (a *App) openJournal() error {
 		a.closers = append(a.closers, a.member.Close)
 	}
 	return err
+}
+
+// countFixedBy names a kafka listener that takes records for a route, if any does.
+func (a *App) countFixedBy(string) string {
+	for _, l := range a.cfg.Listeners {
+		if l.Protocol == config.Kafka {
+			return l.Name
+		}
+	}
+	return ""
 }
 
 // leaveFleet must follow the closing of the router.

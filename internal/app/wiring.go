@@ -10,6 +10,7 @@ import (
 	"kproxy/internal/ingest/framed"
 	"kproxy/internal/ingest/httpin"
 	"kproxy/internal/ingest/jsonl"
+	"kproxy/internal/ingest/kafkain"
 	"kproxy/internal/kafka"
 	"kproxy/internal/migrate"
 	"kproxy/internal/producer"
@@ -90,7 +91,23 @@ func newProtocol(c config.Listener, opts ingest.Options) ingest.Protocol {
 		return httpin.New(opts, httpin.Options{RESTAlways200: c.RESTAlways200})
 	case config.JSONL:
 		return jsonl.New(opts)
+	case config.Kafka:
+		return kafkain.New(opts, kafkain.Options{Advertise: c.Advertise})
 	default:
-		return framed.New(opts, framed.Options{KeySeparator: c.KeySeparator})
+		return framed.New(opts, framed.Options{Framing: framing(c), KeySeparator: c.KeySeparator, KeyField: c.KeyField, NullMarker: c.NullMarker})
 	}
+}
+
+func framing(c config.Listener) framed.Framing {
+	switch {
+	case c.Protocol == config.NUL:
+		return framed.NUL
+	case c.Protocol == config.Syslog:
+		return framed.Syslog
+	case c.LengthBytes == 2:
+		return framed.Length16
+	case c.LengthBytes == 4:
+		return framed.Length32
+	}
+	return framed.Lines
 }

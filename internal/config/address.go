@@ -71,6 +71,14 @@ func parseBrokers(s string) ([]string, error) {
 	return brokers, nil
 }
 
+func parseAdvertised(s string) (string, error) {
+	a, err := parseAddress(s)
+	if err == nil && (a.ip().IsUnspecified() || a.port == 0) {
+		err = errors.New("must be a host and port that clients can reach, as in kproxy.example.com:9192")
+	}
+	return a.String(), err
+}
+
 // bindings finds addresses that could not be bound together. It maps each one
 // to the setting that took it.
 type bindings map[address]string

@@ -55,9 +55,13 @@ type Protocol string
 
 // The protocols, as the file spells them.
 const (
-	HTTP  Protocol = "http"
-	JSONL Protocol = "jsonl"
-	Lines Protocol = "lines"
+	HTTP   Protocol = "http"
+	JSONL  Protocol = "jsonl"
+	Lines  Protocol = "lines"
+	NUL    Protocol = "nul"
+	Length Protocol = "length"
+	Syslog Protocol = "syslog"
+	Kafka  Protocol = "kafka"
 )
 
 // Listener is one address that takes records.
@@ -67,10 +71,18 @@ type Listener struct {
 	Protocol Protocol
 	// Address is HOST:PORT. An empty host means every interface.
 	Address string
-	// Topic is where a lines listener sends, and a jsonl listener's default.
+	// Topic is where a listener without replies sends, and a jsonl listener's default.
 	Topic string
-	// KeySeparator splits a line into key and value. Empty means null keys.
-	KeySeparator string
+	// KeySeparator splits a frame into key and value, or else KeyField names the
+	// member of a JSON frame that is its key. Without either, keys are null.
+	KeySeparator, KeyField string
+	// NullMarker, if not nil, is the key or value that stands for null.
+	NullMarker *string
+	// LengthBytes is the size of a length listener's prefix: 2 or 4.
+	LengthBytes int
+	// Advertise is where a kafka listener tells clients to connect. Empty means
+	// the address that each reached.
+	Advertise string
 	// RESTAlways200 answers 200 on the REST Proxy's v1 and v2 routes even if records failed.
 	RESTAlways200 bool
 	// ReplyTimeout is the listener's own, or else that of Limits.

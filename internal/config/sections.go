@@ -43,7 +43,7 @@ func readConfig(root field) *Config {
 		b.readDefaultCluster(o.optional("default_cluster"))
 		b.readFleet(o.optional("fleet"))
 		b.readRoutes(o.optional("routes"))
-		read(o.optional("data_dir"), &b.DataDir, parsePath)
+		read(o.optional("data_dir"), &b.DataDir, parseText)
 		o.optional("limits").object(b.readLimits)
 		o.optional("admin").object(b.readAdmin)
 		b.readListeners(o.required("listeners"))
@@ -217,7 +217,7 @@ func (b *builder) readListeners(f field) {
 }
 
 func (b *builder) readListener(o *object, l *Listener) {
-	read(o.required("protocol"), &l.Protocol, oneOf(HTTP, JSONL, Lines))
+	read(o.required("protocol"), &l.Protocol, oneOf(HTTP, JSONL, Lines, NUL, Length, Syslog, Kafka))
 	read(o.required("address"), &l.Address, b.bound.listener(fmt.Sprintf("the listener on line %d", o.line)))
 
 	// only passes a field on if the listener's protocol has a use for it.
@@ -229,11 +229,21 @@ func (b *builder) readListener(o *object, l *Listener) {
 		return f
 	}
 	topic := o.optional
-	if l.Protocol == Lines {
+	framed := []Protocol{Lines, NUL, Length, Syslog}
+	if slices.Contains(framed, l.Protocol) {
 		topic = o.required
 	}
-	read(only(topic("topic"), JSONL, Lines), &l.Topic, b.parseServedTopic)
-	readExact(only(o.optional("key_separator"), Lines), &l.KeySeparator, parseSeparator)
+	read(only(topic("topic"), append([]Protocol{JSONL}, framed...)...), &l.Topic, b.parseServedTopic)
+	readExact(only(o.optional("key_separator"), framed...), &l.KeySeparator, separatorParser(l.Protocol))
+	if f := only(o.optional("key_field"), framed...); readExact(f, &l.KeyField, parseText) && l.KeySeparator != "" {
+		f.failf("cannot be combined with key_separator")
+	}
+	readExact(only(o.optional("null_marker"), framed...), &l.NullMarker, func(s string) (*string, error) { return &s, nil })
+	if l.Protocol == Length {
+		l.LengthBytes = 4
+	}
+	read(only(o.optional("length_bytes"), Length), &l.LengthBytes, parseLengthBytes)
+	read(only(o.optional("advertise"), Kafka), &l.Advertise, parseAdvertised)
 	read(only(o.optional("rest_always_200"), HTTP), &l.RESTAlways200, parseBool)
-	read(only(o.optional("reply_timeout"), HTTP, JSONL), &l.ReplyTimeout, parseTimeout)
+	read(only(o.optional("reply_timeout"), HTTP, JSONL, Kafka), &l.ReplyTimeout, parseTimeout)
 }

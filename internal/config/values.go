@@ -103,7 +103,7 @@ func parseName(s string) (string, error) {
 	return s, nil
 }
 
-func parsePath(s string) (string, error) {
+func parseText(s string) (string, error) {
 	if s == "" {
 		return "", errors.New("cannot be empty")
 	}
@@ -117,14 +117,25 @@ func parseTopic(s string) (string, error) {
 	return s, record.CheckTopic(s)
 }
 
-func parseSeparator(s string) (string, error) {
-	switch {
-	case s == "":
-		return "", errors.New("cannot be empty; leave the key out for null keys")
-	case strings.Contains(s, "\n"):
-		return "", errors.New("cannot hold a line feed, which ends the record")
-	case s == `\t`:
-		return "", errors.New(`is a backslash and a t; for a tab write "\t", in double quotes`)
+func separatorParser(protocol Protocol) func(string) (string, error) {
+	return func(s string) (string, error) {
+		switch {
+		case s == "":
+			return "", errors.New("cannot be empty; leave the key out for null keys")
+		case protocol == Lines && strings.Contains(s, "\n"):
+			return "", errors.New("cannot hold a line feed, which ends the record")
+		case protocol == NUL && strings.Contains(s, "\x00"):
+			return "", errors.New("cannot hold a NUL, which ends the record")
+		case s == `\t`:
+			return "", errors.New(`is a backslash and a t; for a tab write "\t", in double quotes`)
+		}
+		return s, nil
 	}
-	return s, nil
+}
+
+func parseLengthBytes(s string) (int, error) {
+	if s != "2" && s != "4" {
+		return 0, errors.New("must be 2 or 4")
+	}
+	return strconv.Atoi(s)
 }

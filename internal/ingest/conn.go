@@ -67,6 +67,9 @@ func newConn(l *Listener, socket net.Conn) *Conn {
 // the protocol leaves that to it.
 func (c *Conn) SetMute(mute bool) { c.mute.Store(mute) }
 
+// IsMute reports whether the sender goes without replies.
+func (c *Conn) IsMute() bool { return c.mute.Load() }
+
 // Hangup ends the connection without throwing away the last replies, as a close
 // with input unread would: that resets it.
 func (c *Conn) Hangup() {

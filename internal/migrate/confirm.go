@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -73,7 +74,7 @@ func (m *Member) agrees(plan *journal.Plan) error {
 				return fmt.Errorf("the configuration has no cluster %q", p.Cluster)
 			}
 		}
-		if err := m.isCluster(move.From); err != nil {
+		if err := cmp.Or(m.isCluster(move.From), m.checkCount(move)); err != nil {
 			return err
 		}
 	}

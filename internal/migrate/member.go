@@ -54,7 +54,10 @@ type Options struct {
 	Clusters []string
 	// ListenerTopics are names that listeners send under, which must stay open.
 	ListenerTopics []string
-	Log            *zap.Logger
+	// CountFixedBy names a listener whose senders pick a route's partitions
+	// themselves, or returns "". It may be nil.
+	CountFixedBy func(route string) string
+	Log          *zap.Logger
 }
 
 // Member is this process's part in the journal.

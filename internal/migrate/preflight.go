@@ -247,6 +247,8 @@ func (p *preflight) checkPartitions(move *journal.Move, count int32) {
 		p.note(move.Route, "partitions", Failed, "%v has %d partitions, fewer than %d. Add partitions to it, or give a lower --partitions", to.Destination, count, to.Partitions)
 	case p.plan.Mirrored && count < inUse:
 		p.note(move.Route, "partitions", Failed, "a mirror keeps each record's partition, so %v needs at least %d. Add partitions to it", to.Destination, inUse)
+	case p.m.checkCount(*move) != nil:
+		p.note(move.Route, "partitions", Failed, "%v. Keep the count with --partitions %d, or take the route off that listener first", p.m.checkCount(*move), inUse)
 	case inUse == 0:
 		p.note(move.Route, "partitions", Warning, "pinned to %d; keys stay in place only if the source used that count", to.Partitions)
 	case to.Partitions != inUse:
@@ -254,6 +256,19 @@ func (p *preflight) checkPartitions(move *journal.Move, count int32) {
 	default:
 		p.note(move.Route, "partitions", Passed, "every key keeps its partition, of %d", inUse)
 	}
+}
+
+// checkCount refuses to move keys under producers that have hashed them already:
+// they would learn of the new count each in its own time, and split every key.
+func (m *Member) checkCount(move journal.Move) error {
+	if m.opts.CountFixedBy == nil || !moving(move) || move.From.Partitions == 0 || move.From.Partitions == move.To.Partitions {
+		return nil
+	}
+	if listener := m.opts.CountFixedBy(move.Route); listener != "" {
+		return fmt.Errorf("keys of route %q would move from %d partitions to %d, and the producers of kafka listener %q pick their own",
+			move.Route, move.From.Partitions, move.To.Partitions, listener)
+	}
+	return nil
 }
 
 // checkUnusedTopics warns of topics that the default would move without a

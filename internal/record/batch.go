@@ -1,6 +1,7 @@
 package record
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -94,6 +95,11 @@ func (b *Batch) keep(p []byte) []byte {
 	start := len(b.data)
 	b.data = append(b.data, p...)
 	return b.data[start:len(b.data):len(b.data)]
+}
+
+// DropFirst removes the first n records from a batch that is not yet submitted.
+func (b *Batch) DropFirst(n int) {
+	b.Records, b.Results = slices.Delete(b.Records, 0, n), b.Results[:len(b.Results)-n]
 }
 
 // Cost is what the batch is charged to the budget.

@@ -64,11 +64,7 @@ func (p *Protocol) Serve(conn *ingest.Conn) {
 	s.reader.Close()
 	s.writer.finish()
 	if errors.Is(err, ingest.ErrStopped) {
-		// Closing with input unread would reset the connection, and could take
-		// the last results with it.
-		_ = conn.CloseWrite()
-		_ = conn.SetReadDeadline(time.Now().Add(grace / 4))
-		_, _ = io.Copy(io.Discard, conn)
+		conn.Hangup()
 	}
 }
 

@@ -1,0 +1,189 @@
+package kafkain
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kproxy/internal/record"
+)
+
+// verdict is the answer for one partition of a Produce request.
+type verdict struct {
+	code    *kerr.Error // nil if written
+	message string
+	offset  int64 // of the first record, or -1
+}
+
+func refusal(code *kerr.Error, message string) verdict { return verdict{code, message, -1} }
+
+// verdictOf maps a failure to Kafka's code: a retriable one where a retry can
+// help, and one that says "not stored" only where that is certain.
+func verdictOf(err *record.Error) verdict {
+	code := kerr.NotEnoughReplicas // retriable, not stored, and known to every client since 0.8.2
+	switch err.Code {
+	case record.BadRequest:
+		code = kerr.InvalidRecord
+	case record.Forbidden:
+		code = kerr.TopicAuthorizationFailed
+	case record.UnknownTopic, record.UnknownPartition:
+		code = kerr.UnknownTopicOrPartition
+	case record.TooLarge:
+		code = kerr.MessageTooLarge
+	case record.BrokerError:
+		code = kerr.NotEnoughReplicasAfterAppend
+	case record.Timeout:
+		code = kerr.RequestTimedOut
+	default:
+	}
+	return refusal(code, err.Error())
+}
+
+// verdictOfBatch is the one answer for a batch's results.
+func verdictOfBatch(results []record.Result) verdict {
+	v := verdict{offset: results[0].Offset}
+	for i := range results {
+		switch r := &results[i]; {
+		case r.Outcome == record.Written:
+			if r.Offset != v.offset+int64(i) || r.To != results[0].To {
+				v.offset = -1
+			}
+		case i > 0 && r.Outcome == record.Rejected: // but not all were
+			return refusal(kerr.NotEnoughReplicasAfterAppend, r.Err.Error())
+		default:
+			return verdictOf(r.Err)
+		}
+	}
+	return v
+}
+
+// produce submits a request's batches. It returns a function that waits for the
+// response, or nil if the client wants none.
+func (s *session) produce(req *kmsg.ProduceRequest) func() kmsg.Response {
+	timeout := s.opts.ReplyTimeout
+	if req.TimeoutMillis > 0 { // answer before the client gives up and sends again
+		timeout = min(timeout, time.Duration(req.TimeoutMillis)*time.Millisecond*4/5)
+	}
+	p := &produce{session: s, req: req, sender: s.acked, deadline: time.Now().Add(timeout), bytesLeft: s.opts.MaxRequestBytes}
+	if s.conn.SetMute(req.Acks == 0); req.Acks == 0 {
+		p.sender = s.unacked
+	}
+	resp := kmsg.NewPtrProduceResponse()
+	resp.Version = req.Version
+	var waits []func() verdict
+	for _, t := range req.Topics {
+		topic := kmsg.ProduceResponseTopic{Topic: t.Topic}
+		for _, partition := range t.Partitions {
+			answer := kmsg.NewProduceResponseTopicPartition()
+			answer.Partition = partition.Partition
+			topic.Partitions = append(topic.Partitions, answer)
+			waits = append(waits, p.take(t.Topic, partition.Partition, partition.Records))
+		}
+		resp.Topics = append(resp.Topics, topic)
+	}
+	if req.Acks == 0 {
+		return nil
+	}
+	return func() kmsg.Response {
+		for _, topic := range resp.Topics {
+			for i := range topic.Partitions {
+				waits[0]().fill(&topic.Partitions[i], resp.Version)
+				waits = waits[1:]
+			}
+		}
+		return resp
+	}
+}
+
+func (v verdict) fill(p *kmsg.ProduceResponseTopicPartition, version int16) {
+	if p.BaseOffset = v.offset; v.code == nil {
+		return
+	}
+	p.ErrorCode, p.ErrorMessage = v.code.Code, &v.message
+	if p.ErrorCode == kerr.InvalidRecord.Code && version < 8 { // which came with that version
+		p.ErrorCode = kerr.CorruptMessage.Code
+	}
+}
+
+// produce is a Produce request that is being taken in.
+type produce struct {
+	*session
+	req       *kmsg.ProduceRequest
+	sender    *record.Sender
+	deadline  time.Time
+	bytesLeft int // of max_request_bytes, for what is yet to be decompressed
+}
+
+// take submits one partition's records, and returns a function that waits for its verdict.
+func (p *produce) take(topic string, partition int32, data []byte) func() verdict {
+	p.sender.BeginWithin(time.Until(p.deadline))
+	scratch := p.scratch.Get(1024)
+	d := decoder{
+		codecs: &p.codecs, memory: p.sender, partition: partition,
+		records: scratch[:0], bytesLeft: p.bytesLeft, itemsLeft: p.opts.Budget.MaxRecords(),
+	}
+	batch, failure := p.prepare(&d, topic, data)
+	count := max(len(d.records), 1)
+	d.free()
+	p.scratch.Put(scratch)
+	p.bytesLeft = d.bytesLeft
+	p.conn.CountRecords(len(d.records))
+
+	var wait func() verdict
+	switch id := (producerKey{d.stamp.producer, topic, partition}); {
+	case failure != nil:
+		if d.stamp.idempotent && p.req.Acks != 0 {
+			p.producers.refused(id, d.stamp)
+		}
+		p.sender.Reject(topic, count, failure.why)
+		wait = func() verdict { return failure.verdict }
+	case p.req.Acks == 0:
+		p.sender.Submit(batch)
+	case d.stamp.idempotent:
+		wait = p.producers.submit(id, d.stamp, batch, p.sender, p.deadline)
+	default:
+		p.sender.Submit(batch)
+		wait = func() verdict {
+			defer batch.Release()
+			return verdictOfBatch(batch.Wait())
+		}
+	}
+	return wait
+}
+
+// failure is a batch that was not submitted: what is counted, and what is answered.
+type failure struct {
+	why *record.Error
+	verdict
+}
+
+func failed(why *record.Error) *failure { return &failure{why, verdictOf(why)} }
+
+func failedAs(code *kerr.Error, format string, args ...any) *failure {
+	why := record.Errorf(record.BadRequest, format, args...)
+	return &failure{why, refusal(code, why.Error())}
+}
+
+func (p *produce) prepare(d *decoder, topic string, data []byte) (*record.Batch, *failure) {
+	switch {
+	case p.req.TransactionID != nil:
+		return nil, failedAs(kerr.TransactionalIDAuthorizationFailed, onlyProduces)
+	case p.req.Acks < -1 || p.req.Acks > 1:
+		return nil, failedAs(kerr.InvalidRequiredAcks, "acks must be 0, 1 or all")
+	case p.req.Acks != 0 && time.Now().After(p.deadline): // it could only end as unknown
+		return nil, failed(record.Errorf(record.Overloaded, "the request's time was spent waiting for room"))
+	case d.partition < 0:
+		return nil, failed(record.Errorf(record.UnknownPartition, "no topic has a partition %d", d.partition))
+	}
+	if failure := d.decode(data); failure != nil {
+		return nil, failure
+	}
+	batch, err := p.sender.Prepare(topic, d.records)
+	if err != nil {
+		return nil, failed(err)
+	}
+	// With acks=0 nobody would learn that a neighbour's fault had cost a good record.
+	batch.Whole = p.req.Acks != 0
+	return batch, nil
+}

@@ -1,0 +1,137 @@
+// Package kafkain speaks enough of Kafka's protocol for producers of any age,
+// which need to change nothing but their bootstrap address.
+package kafkain
+
+import (
+	"encoding/binary"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kproxy/internal/ingest"
+	"kproxy/internal/record"
+)
+
+const (
+	// maxPipelined is how many requests of a connection may await their replies.
+	maxPipelined = 16
+	// In a shutdown, requests are taken for this long.
+	grace = time.Second
+)
+
+// Options are the settings of a kafka listener.
+type Options struct {
+	// Advertise is the HOST:PORT that clients are told to connect to. If it is
+	// empty, each is told the address that it reached.
+	Advertise string
+}
+
+// Protocol implements ingest.Protocol.
+type Protocol struct {
+	opts      ingest.Options
+	advertise string
+	producers *producers
+	codecs    codecs
+	scratch   record.Slabs[record.Record]
+}
+
+// New returns the protocol of one listener.
+func New(opts ingest.Options, kafka Options) *Protocol {
+	return &Protocol{opts: opts, advertise: kafka.Advertise, producers: newProducers()}
+}
+
+// Replies implements ingest.Protocol. With acks=0 a connection does without.
+func (*Protocol) Replies() bool { return true }
+
+// session is one connection. Requests are taken in order by one goroutine, and
+// answered in that order by another.
+type session struct {
+	*Protocol
+	conn    *ingest.Conn
+	acked   *record.Sender
+	unacked *record.Sender
+	replies chan reply
+}
+
+// reply is what a request is owed. Its body blocks until it is known.
+type reply struct {
+	correlation int32
+	body        func() kmsg.Response
+}
+
+// Serve implements ingest.Protocol.
+func (p *Protocol) Serve(conn *ingest.Conn) {
+	s := &session{
+		Protocol: p, conn: conn, replies: make(chan reply, maxPipelined),
+		acked: p.opts.NewSender(conn.Remote(), true), unacked: p.opts.NewSender(conn.Remote(), false),
+	}
+	var writing sync.WaitGroup
+	writing.Go(s.writeReplies)
+	err := s.readRequests()
+	close(s.replies)
+	writing.Wait()
+	// A request that cannot be answered in its own terms ends the connection, as
+	// on a broker. Those before it have had their replies.
+	if refusal, ok := errors.AsType[*record.Error](err); ok {
+		s.acked.Reject("", 1, refusal)
+	}
+	conn.Hangup()
+}
+
+func (s *session) readRequests() error {
+	reader := ingest.NewReader(s.conn, s.unacked) // which waits for room without a timeout
+	defer reader.Close()
+	for {
+		frame, err := s.nextFrame(reader)
+		if err == nil {
+			err = s.handle(frame)
+		}
+		if err != nil {
+			return err
+		}
+		// A client whose connection closes sends again what was not answered.
+		if !s.conn.IsMute() && s.conn.StoppingFor() > grace {
+			return ingest.ErrStopped
+		}
+	}
+}
+
+// nextFrame returns a request, which is valid until the next call.
+func (s *session) nextFrame(reader *ingest.Reader) ([]byte, error) {
+	for {
+		if input := reader.Bytes(); len(input) >= 4 {
+			size := int64(binary.BigEndian.Uint32(input))
+			if size > int64(s.opts.MaxRequestBytes) {
+				return nil, record.Errorf(record.TooLarge, "a request declares %d bytes, and max_request_bytes is %d; does the sender speak Kafka's protocol, and agree on TLS?",
+					size, s.opts.MaxRequestBytes)
+			}
+			if end := 4 + int(size); len(input) >= end {
+				reader.Discard(end)
+				return input[4:end], nil
+			}
+		}
+		if err := reader.Fill(); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (s *session) writeReplies() {
+	broken := false
+	for r := range s.replies {
+		body := r.body() // also after the client has gone: that cancels nothing
+		if broken {
+			continue
+		}
+		out := binary.BigEndian.AppendUint32(make([]byte, 4, 256), uint32(r.correlation))
+		if body.IsFlexible() && body.Key() != kmsg.ApiVersions.Int16() {
+			out = append(out, 0) // the header's tagged fields
+		}
+		out = body.AppendTo(out)
+		binary.BigEndian.PutUint32(out, uint32(len(out)-4))
+		_, err := s.conn.Write(out)
+		broken = err != nil
+	}
+}
