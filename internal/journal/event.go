@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"kproxy/internal/record"
 )
@@ -41,7 +42,7 @@ const (
 	// Join gives the writer its name, if that is free or still held by the
 	// incarnation in Subject.
 	Join Type = "join"
-	// Leave says that the writer has closed its Kafka clients.
+	// Leave says that the writer has closed its Kafka clients. It cannot join again.
 	Leave Type = "leave"
 	// Forget asserts that the incarnation in Subject is dead.
 	Forget Type = "forget"
@@ -150,7 +151,10 @@ type Leftover struct {
 var ErrNewerVersion = errors.New("a newer kproxy wrote it; upgrade this one")
 
 // Encode returns the event as one line of JSON.
-func (e Event) Encode() ([]byte, error) { return json.Marshal(e, json.Deterministic(true)) }
+func (e Event) Encode() ([]byte, error) {
+	// An abort may quote a broker, and must not fail for what that said.
+	return json.Marshal(e, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+}
 
 // Decode reads an event. It refuses what it does not fully understand, since
 // skipping an event would route by a state that others do not have.

@@ -9,8 +9,6 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"kproxy/internal/disk"
 )
 
@@ -63,8 +61,7 @@ func (f *File) load() error {
 	}
 	for line := range bytes.Lines(data) {
 		text, intact := unwrap(line)
-		// A torn write cannot leave a whole line of valid JSON.
-		if last := f.size+int64(len(line)) == size; !intact && last && !jsontext.Value(text).IsValid() {
+		if last := f.size+int64(len(line)) == size; !intact && last && isTorn(line) {
 			f.Torn, f.dirty = len(line), true
 			break
 		}
@@ -82,6 +79,13 @@ func (f *File) load() error {
 		return err
 	}
 	return errors.Join(f.file.Sync(), f.dir.Sync())
+}
+
+// isTorn reports whether a crash could have left the line so: without its end,
+// or with zeros for blocks that were never written. Other damage may be to an
+// event that was acted on.
+func isTorn(line []byte) bool {
+	return !bytes.HasSuffix(line, []byte("\n")) || bytes.Contains(line, []byte{0})
 }
 
 func checksum(text []byte) []byte {

@@ -63,5 +63,5 @@ func (l *Lone) Append(_ context.Context, e Event) error {
 	return nil
 }
 
-// Ping returns nil: only a write shows whether the disk works.
-func (*Lone) Ping(context.Context) error { return nil }
+// CatchUp returns at once, since nobody else appends.
+func (*Lone) CatchUp(context.Context) error { return nil }

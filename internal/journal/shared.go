@@ -34,7 +34,8 @@ type Topic interface {
 	Next(ctx context.Context) ([]Entry, error)
 	// Append stores entries in order. After an error they may be stored or not.
 	Append(ctx context.Context, entries ...Entry) error
-	Ping(ctx context.Context) error
+	// End returns how many entries there are.
+	End(ctx context.Context) (int64, error)
 }
 
 // ErrUnusable marks a journal that an operator has to see to.
@@ -52,6 +53,8 @@ type Shared struct {
 	stored []Event
 	open   chan struct{}         // closed once the topic has a seed that suits the copy
 	issue  atomic.Pointer[error] // why it is not open yet
+	// delivered is replaced after each delivery.
+	delivered atomic.Pointer[progress]
 
 	// Follow owns these.
 	read   int64
@@ -60,12 +63,20 @@ type Shared struct {
 	events []Event
 }
 
+// progress is how far Follow has come.
+type progress struct {
+	entries int64
+	passed  chan struct{} // closed once it has come further
+}
+
 // NewShared takes over localCopy. It does not connect.
 func NewShared(topic Topic, localCopy *File, log *zap.Logger) *Shared {
-	return &Shared{
+	s := &Shared{
 		topic: topic, copy: localCopy, log: log, stored: localCopy.Events(), open: make(chan struct{}),
 		seeds: map[string][]Event{}, seen: map[string]bool{},
 	}
+	s.delivered.Store(&progress{passed: make(chan struct{})})
+	return s
 }
 
 // Stored returns the events that the copy had at the start. They may be stale.
@@ -87,6 +98,7 @@ func (s *Shared) Follow(ctx context.Context, deliver func([]Event)) error {
 		}
 		deliver(s.events[next:])
 		next = len(s.events)
+		close(s.delivered.Swap(&progress{s.read, make(chan struct{})}).passed)
 		err = s.keepTrying(ctx, s.readMore)
 	}
 	if ctx.Err() != nil {
@@ -233,14 +245,26 @@ func (s *Shared) Append(ctx context.Context, e Event) error {
 	}
 }
 
-// Ping reports why an event could not be appended now.
-func (s *Shared) Ping(ctx context.Context) error {
+// CatchUp blocks until Follow has delivered every event that the topic had at
+// the call, or says why it cannot.
+func (s *Shared) CatchUp(ctx context.Context) error {
 	select {
 	case <-s.open:
-		return s.topic.Ping(ctx)
 	default:
 		return s.notOpen()
 	}
+	end, err := s.topic.End(ctx)
+	if err != nil {
+		return err
+	}
+	for p := s.delivered.Load(); p.entries < end; p = s.delivered.Load() {
+		select {
+		case <-p.passed:
+		case <-ctx.Done():
+			return fmt.Errorf("only %d of its %d records could be read in time", p.entries, end)
+		}
+	}
+	return nil
 }
 
 func (s *Shared) notOpen() error {

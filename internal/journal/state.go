@@ -18,6 +18,8 @@ type State struct {
 	Members  map[string]Member // by name
 	Attempts []*Attempt        // oldest first
 	Open     []*Attempt
+
+	left map[Process]bool // a join that was delayed may follow its process's leave
 }
 
 // Route is a route that the journal decides.
@@ -45,7 +47,7 @@ func Fold(events []Event) *State {
 // Apply takes in the next event, and reports whether it counted.
 func (s *State) Apply(e Event) bool {
 	if s.Position++; s.Position == 1 {
-		s.ID, s.Routes, s.Members = e.ID, map[string]Route{}, map[string]Member{}
+		s.ID, s.Routes, s.Members, s.left = e.ID, map[string]Route{}, map[string]Member{}, map[Process]bool{}
 	}
 	switch e.Type {
 	case Moved:
@@ -54,12 +56,13 @@ func (s *State) Apply(e Event) bool {
 			s.abort(s.Open[0], Event{At: e.At, Why: "the journal was moved"})
 		}
 	case Join:
-		if s.Members[e.Writer.Name].Incarnation != e.Subject {
+		if s.Members[e.Writer.Name].Incarnation != e.Subject || s.left[e.Writer] {
 			return false
 		}
 		s.remove(e.Subject)
 		s.Members[e.Writer.Name] = Member{e.Writer, e.At}
 	case Leave:
+		s.left[e.Writer] = true
 		return s.remove(e.Writer.Incarnation)
 	case Forget:
 		return s.remove(e.Subject)

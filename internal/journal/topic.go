@@ -78,7 +78,7 @@ func (t *KafkaTopic) Prepare(ctx context.Context) (int64, error) {
 	if err := t.checkRetention(ctx, admin); err != nil {
 		return 0, err
 	}
-	return t.end(ctx)
+	return t.End(ctx)
 }
 
 func (t *KafkaTopic) create(ctx context.Context, admin *kadm.Client, brokers int) error {
@@ -114,7 +114,8 @@ func (t *KafkaTopic) checkRetention(ctx context.Context, admin *kadm.Client) err
 	return nil
 }
 
-func (t *KafkaTopic) end(ctx context.Context) (int64, error) {
+// End implements Topic.
+func (t *KafkaTopic) End(ctx context.Context) (int64, error) {
 	ends, err := kadm.NewClient(t.writer).ListEndOffsets(ctx, t.name)
 	if err == nil {
 		err = ends.Error()
@@ -174,12 +175,6 @@ func (t *KafkaTopic) Append(ctx context.Context, entries ...Entry) error {
 		}
 	}
 	return nil
-}
-
-// Ping implements Topic.
-func (t *KafkaTopic) Ping(ctx context.Context) error {
-	_, err := t.end(ctx)
-	return err
 }
 
 // Close closes the clients. Next must have returned.

@@ -139,6 +139,11 @@ func (m *Member) change(kind journal.Kind, req *Request) (result Result, err err
 		return result, invalidf("--partitions, --mirrored, --ignore-writers and --force are about a move, so they need --to")
 	}
 	err = m.command(req, func(op *operation) (err error) {
+		ctx, cancel := context.WithTimeout(m.ctx, req.timeout())
+		defer cancel()
+		if err := m.catchUp(ctx); err != nil {
+			return err
+		}
 		var omitted []string
 		for range maxPlans {
 			result, err = m.tryChange(op, kind, omitted)
@@ -192,6 +197,7 @@ func (m *Member) checkObstacle(plan *journal.Plan) ([]Hold, error) {
 func (m *Member) resume(op *operation, plan *journal.Plan) (Result, error) {
 	ctx, cancel := context.WithTimeout(m.ctx, op.req.timeout())
 	defer cancel()
+	var resumed []string
 	for _, position := range plan.Releases {
 		e := m.event(journal.Abort)
 		e.Attempt, e.Why, e.By, e.Reason = position, "released to the source", op.req.By, op.req.Reason
@@ -202,11 +208,17 @@ func (m *Member) resume(op *operation, plan *journal.Plan) (Result, error) {
 		if err != nil {
 			return Result{}, refusef("%v; 'route list' shows whether the route is still held", err)
 		}
-		if !back.counted { // it had lapsed, or another release moved it
-			return Result{}, replan{}
+		if back.counted { // else it had lapsed, or another release moved it
+			m.mu.Lock()
+			resumed = append(resumed, m.state.Attempt(position).Plan.Routes()...)
+			m.mu.Unlock()
 		}
 	}
-	return Result{Resumed: plan.Routes()}, nil
+	if resumed == nil {
+		return Result{}, replan{}
+	}
+	slices.Sort(resumed)
+	return Result{Resumed: resumed}, nil
 }
 
 // Forget asserts that the member of that name is dead for good. It reports
@@ -219,6 +231,11 @@ func (m *Member) Forget(name, by, reason string) (forgotten bool, err error) {
 		return false, err
 	}
 	err = m.command(&Request{}, func(*operation) error {
+		ctx, cancel := context.WithTimeout(m.ctx, DefaultTimeout)
+		defer cancel()
+		if err := m.catchUp(ctx); err != nil {
+			return err
+		}
 		e := m.event(journal.Forget)
 		m.mu.Lock()
 		e.Subject, e.By, e.Reason = m.state.Members[name].Incarnation, by, reason
@@ -226,8 +243,6 @@ func (m *Member) Forget(name, by, reason string) (forgotten bool, err error) {
 		if e.Subject == "" {
 			return nil
 		}
-		ctx, cancel := context.WithTimeout(m.ctx, DefaultTimeout)
-		defer cancel()
 		back, err := m.append(ctx, e)
 		if forgotten = back.counted; err != nil {
 			return fmt.Errorf("%w; 'fleet list' shows whether %s is still a member", err, name)

@@ -117,13 +117,13 @@ func (m *Member) conclude(a *journal.Attempt, last journal.Event) (Result, error
 	if open {
 		_, err = m.append(ctx, last)
 	}
-	if err != nil {
+	m.mu.Lock()
+	position, decided := m.state.Position, a.Outcome != journal.Undecided || a.IsParked()
+	m.mu.Unlock()
+	if !decided {
 		return Result{}, refusef("%v. The attempt may have succeeded or not; members that drained stay held until they can read which. See 'route history'", err)
 	}
 
-	m.mu.Lock()
-	position := m.state.Position
-	m.mu.Unlock()
 	// So that a record sent after the command has returned is not held. The
 	// outcome stands even if this member cannot act on it.
 	_ = m.await(ctx, func() bool { return m.applied >= position || !m.active })
@@ -135,6 +135,8 @@ func (m *Member) conclude(a *journal.Attempt, last journal.Event) (Result, error
 		return Result{Receipts: receipts(a)}, nil
 	case a.IsParked():
 		return Result{Holds: holds(a)}, nil
+	case a.Fences != nil:
+		return Result{}, refusef("the hold took effect, but is over already: %s. 'route list' shows where records go", describeAttempt(a).Why)
 	case len(a.Ending.Omitted) > 0:
 		return Result{}, replan{a.Ending.Omitted}
 	}

@@ -1,8 +1,10 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"time"
 
@@ -14,6 +16,9 @@ import (
 // defendWithin is how long a process has to defend its name. There are no
 // heartbeats, so that the journal does not grow while nothing changes.
 const defendWithin = 3 * time.Second
+
+// errUnheard is the result of a claim whose defence could not have been read.
+var errUnheard = errors.New("the journal does not answer")
 
 // serve joins and steers, and joins again if the fleet has forgotten this
 // process. It returns when the member closes or must not run.
@@ -43,11 +48,20 @@ func (m *Member) join() error {
 	}
 	for joined := !m.opts.Fleet; !joined; {
 		predecessor, err := m.claim()
+		if errors.Is(err, errUnheard) {
+			continue
+		}
 		if err != nil {
 			return err
 		}
-		e := m.event(journal.Join)
-		e.Subject = predecessor
+		m.mu.Lock()
+		e, left := journal.NewEvent(journal.Join, m.self), m.left
+		e.Subject, m.joining = predecessor, true
+		m.mu.Unlock()
+		if left {
+			<-m.ctx.Done()
+			return m.ctx.Err()
+		}
 		back, err := m.append(m.ctx, e)
 		if err != nil {
 			return err
@@ -78,7 +92,16 @@ func (m *Member) claim() (predecessor string, err error) {
 	}
 	ctx, cancel := context.WithTimeout(m.ctx, defendWithin)
 	defer cancel()
-	if m.await(ctx, func() bool { return m.claims[e.ID] }) == nil {
+	defended := func() bool { return m.claims[e.ID] }
+	if m.await(ctx, defended) != nil {
+		// Silence means nothing if it is the journal that has gone quiet.
+		reading, cancel := context.WithTimeout(m.ctx, defendWithin)
+		defer cancel()
+		if m.opts.Journal.CatchUp(reading) != nil {
+			return "", cmp.Or(m.ctx.Err(), errUnheard)
+		}
+	}
+	if m.await(ctx, defended) == nil {
 		return "", fmt.Errorf("a running kproxy is already the fleet's member %q; give each its own fleet.name", m.opts.Name)
 	}
 	return predecessor, m.ctx.Err()

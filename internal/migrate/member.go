@@ -29,7 +29,8 @@ type Journal interface {
 	Stored() []journal.Event
 	Follow(ctx context.Context, deliver func([]journal.Event)) error
 	Append(ctx context.Context, e journal.Event) error
-	Ping(ctx context.Context) error
+	// CatchUp blocks until what others have appended so far has been delivered.
+	CatchUp(ctx context.Context) error
 }
 
 // Router is what a member steers. See route.Router.
@@ -77,6 +78,8 @@ type Member struct {
 	caught  bool  // the first events have been delivered
 	broken  error // why the journal is no longer followed
 	active  bool  // has joined, and its router is steered by state
+	joining bool  // has sent a join, which may count even if it was never read back
+	left    bool  // Leave was called
 	applied int64 // the position of the state that the router has
 	pending map[string]*readBack
 	claims  map[string]bool // own claims, and whether they were defended
@@ -128,8 +131,8 @@ func (m *Member) Failed() <-chan error { return m.failed }
 // clients must be closed.
 func (m *Member) Leave(ctx context.Context) error {
 	m.mu.Lock()
-	member := m.opts.Fleet && m.state.Has(m.self)
-	m.active = false
+	member := m.joining
+	m.active, m.left = false, true
 	leave := journal.NewEvent(journal.Leave, m.self)
 	m.mu.Unlock()
 	if !member {
@@ -155,10 +158,21 @@ func (m *Member) Ready(ctx context.Context) error {
 	if active || !m.opts.Fleet {
 		return nil
 	}
-	if err := m.opts.Journal.Ping(ctx); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, journalWithin)
+	defer cancel()
+	if err := m.opts.Journal.CatchUp(ctx); err != nil {
 		return fmt.Errorf("waiting for the fleet's journal: %w", err)
 	}
 	return errors.New("joining the fleet")
+}
+
+// catchUp makes the state as new as the call. Without it, a command that
+// follows one given to another member could be answered from before that.
+func (m *Member) catchUp(ctx context.Context) error {
+	if err := m.opts.Journal.CatchUp(ctx); err != nil {
+		return refusef("the fleet's journal does not answer, so routes cannot be changed until it does: %v", err)
+	}
+	return nil
 }
 
 func (m *Member) follow() {
@@ -237,7 +251,15 @@ func (m *Member) append(ctx context.Context, e journal.Event) (readBack, error) 
 	}()
 	err := broken
 	if err == nil {
-		err = retry(ctx, func() error { return m.opts.Journal.Append(ctx, e) })
+		err = retry(ctx, func() error {
+			err := m.opts.Journal.Append(ctx, e)
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			if back.position > 0 { // only its acknowledgement was lost
+				return nil
+			}
+			return err
+		})
 	}
 	if err == nil {
 		err = m.await(ctx, func() bool { return back.position > 0 })

@@ -161,8 +161,13 @@ func (m *Member) aimBack(plan *journal.Plan, req *Request) error {
 // findHolds notes the holds that a release ends, and narrows it to their routes.
 func (m *Member) findHolds(plan *journal.Plan) error {
 	var held []journal.Move
+	_, all := plan.Move(journal.Default)
 	for _, move := range plan.Moves {
-		switch holder := m.state.Holder(move.Route); {
+		holder := m.state.Holder(move.Route)
+		if _, inFile := m.opts.File.Routes[move.Route]; holder == nil && all && !inFile && m.lastMove(move.Route) == nil {
+			holder = m.state.Holder(journal.Default) // a topic that senders began to use during the hold
+		}
+		switch {
 		case holder != nil && holder.IsParked():
 			held = append(held, move)
 			if !slices.Contains(plan.Releases, holder.Position) {

@@ -60,8 +60,8 @@ func (m *Member) preflight(op *operation, plan *journal.Plan) []Finding {
 		op.waitingFor("pre-flight: every leader to answer, and the target to stand still")
 		p.checkLeadersAndWriters(ctx)
 	}
-	if err := m.opts.Journal.Ping(ctx); err != nil && !p.failed() {
-		p.note("", "journal", Failed, "the fleet's journal does not answer, so routes cannot be changed until it does: %v", err)
+	if err := m.catchUp(ctx); err != nil && !p.failed() {
+		p.note("", "journal", Failed, "%v", err)
 	}
 	slices.SortStableFunc(p.findings, func(a, b Finding) int { return cmp.Compare(a.Route, b.Route) })
 	return p.findings

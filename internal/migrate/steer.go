@@ -36,7 +36,7 @@ func (m *Member) steer() {
 	var inForce string
 	for first := true; ; first = false {
 		m.mu.Lock()
-		if m.opts.Fleet && !m.state.Has(m.self) && (first || m.active) {
+		if m.opts.Fleet && !m.state.Has(m.self) && !m.left {
 			m.resign()
 			m.mu.Unlock()
 			return
@@ -56,7 +56,7 @@ func (m *Member) steer() {
 		m.mu.Lock()
 		m.startDuties(position)
 		if first || m.applied != position {
-			m.active, m.applied = m.active || first, position
+			m.active, m.applied = !m.left, position
 			m.announce()
 		}
 		m.mu.Unlock()
@@ -76,6 +76,7 @@ func (m *Member) resign() {
 		d.cancel()
 	}
 	clear(m.duties)
+	m.announce()
 }
 
 // summary differs whenever the table would.
