@@ -17,6 +17,7 @@ import (
 var (
 	// A command may go on over several lines, each ended by a backslash.
 	demoCommand = regexp.MustCompile(`(?m)^\s*(curl |(?:echo|printf) )(?:.*\\\n)*.*$`)
+	demoSwitch  = regexp.MustCompile(`(?m)^.* route switch .*$`)
 	demoLanding = regexp.MustCompile(`partition[ =]+\d+`)
 )
 
@@ -36,7 +37,7 @@ func TestDemoCommandsWorkAsPasted(t *testing.T) {
 	}
 
 	landed := func() int { return len(demoLanding.FindAllString(demo.Stdout(t), -1)) }
-	for _, command := range commands {
+	send := func(command string) {
 		before := landed()
 		output, err := child.Output(await.Context(t), exec.Command("sh", "-c", command))
 		must(t, err)
@@ -50,6 +51,19 @@ func TestDemoCommandsWorkAsPasted(t *testing.T) {
 			}
 			return nil
 		})
+	}
+	for _, command := range commands {
+		send(command)
+	}
+
+	receipt, err := child.Output(await.Context(t), exec.Command("sh", "-c", demoSwitch.FindString(banner)))
+	must(t, err)
+	if !strings.Contains(receipt, "orders moved from old/orders to new/orders") {
+		t.Errorf("the demo's switch printed %q", receipt)
+	}
+	send(commands[0])
+	if !regexp.MustCompile(`new/orders +partition 1 +offset 0 `).MatchString(demo.Stdout(t)) {
+		t.Errorf("the record sent after the switch did not land on new:\n%s", demo.Stdout(t))
 	}
 
 	demo.Signal(t, syscall.SIGINT)

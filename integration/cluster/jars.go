@@ -13,10 +13,10 @@ import (
 )
 
 //go:embed pom.xml
-var pom []byte
+var kafkaPOM []byte
 
-// resolveJars gives the directory that holds the jars of pom.xml. Maven fills it once for each version of that file.
-func resolveJars(ctx context.Context) (string, error) {
+// resolveJars gives the directory that holds the jars of a Maven POM. Maven fills it once for each version of that file.
+func resolveJars(ctx context.Context, pom []byte) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err

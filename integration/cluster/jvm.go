@@ -43,7 +43,7 @@ func newJVMDriver(ctx context.Context, services []service, ports *ports) (*jvmDr
 	if _, err := exec.LookPath("java"); err != nil {
 		return nil, ErrNoRuntime
 	}
-	jars, err := resolveJars(ctx)
+	jars, err := resolveJars(ctx, kafkaPOM)
 	if err != nil {
 		return nil, err
 	}
@@ -122,12 +122,16 @@ func (d *jvmDriver) logPath(name string) string    { return filepath.Join(d.dir,
 func (d *jvmDriver) logConfigPath() string         { return filepath.Join(d.dir, "log4j2.properties") }
 
 func (d *jvmDriver) java(args ...string) *exec.Cmd {
+	return java(d.jars, d.dir, d.logConfigPath(), args...)
+}
+
+func java(jars, tempDir, logConfigPath string, args ...string) *exec.Cmd {
 	return exec.Command("java", append([]string{
 		// Several short-lived JVMs share a few cores: the quick compiler and the plain collector cost the least CPU.
 		"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
-		"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + d.dir,
-		"-Dlog4j2.configurationFile=" + d.logConfigPath(),
-		"-cp", filepath.Join(d.jars, "*"),
+		"-Djava.net.preferIPv4Stack=true", "-Djava.io.tmpdir=" + tempDir,
+		"-Dlog4j2.configurationFile=" + logConfigPath,
+		"-cp", filepath.Join(jars, "*"),
 	}, args...)...)
 }
 

@@ -30,7 +30,7 @@ func TestLocalNodesDifferFromTheComposeFileOnlyInAddressesAndDirectories(t *test
 func TestComposeFileAgreesWithTheDrivers(t *testing.T) {
 	for _, s := range composeServices(t) {
 		_, version, _ := strings.Cut(s.Image, ":")
-		if !strings.Contains(string(pom), "<kafka.version>"+version+"</kafka.version>") {
+		if !strings.Contains(string(kafkaPOM), "<kafka.version>"+version+"</kafka.version>") {
 			t.Errorf("%s runs %s, and pom.xml names another version", s.name, s.Image)
 		}
 		advertised := s.properties()["advertised.listeners"]
