@@ -53,7 +53,12 @@ type Reply struct {
 
 // Post sends one record in a request of its own.
 func Post(addr string, r Record) (Reply, error) {
-	return post(addr, "/v1/topics/"+url.PathEscape(r.Topic)+"?"+r.query().Encode(), r.Value)
+	return post(addr, r.Target(), r.Value)
+}
+
+// Target gives the path and query of a request whose body is the record's value.
+func (r Record) Target() string {
+	return "/v1/topics/" + url.PathEscape(r.Topic) + "?" + r.query().Encode()
 }
 
 // PostBatch sends records in one request.
