@@ -87,7 +87,9 @@ func (w *world) pick(n int) int {
 }
 
 // upTo returns a time that is positive. It needs the lock.
-func (w *world) upTo(d time.Duration) time.Duration { return 1 + time.Duration(w.rand.Int64N(int64(d))) }
+func (w *world) upTo(d time.Duration) time.Duration {
+	return 1 + time.Duration(w.rand.Int64N(int64(d)))
+}
 
 // strikes reports whether a fault happens now, and counts it. It needs the lock.
 func (w *world) strikes(fault string, weight float64) bool {

@@ -1,0 +1,77 @@
+package migrate
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"testing"
+)
+
+func TestAuditKnowsWhereEachClientPutsAKey(t *testing.T) {
+	for hash, partition := range map[string]int{"murmur2": 1, "crc32": 2, "fnv1a": 7, "java_string": 8} {
+		sample := make([][]Sample, 12)
+		sample[partition] = []Sample{{Key: []byte("order-7")}, {Key: []byte("order-7")}, {Key: nil}, {Key: []byte{}}}
+		a := audit(sample, 12)
+		if a.Keys != 1 || !slices.ContainsFunc(a.Matches, func(m Match) bool { return m.Hash == hash && m.Keys == 1 }) {
+			t.Errorf("order-7 on partition %d gave %+v, want a match for %s", partition, a, hash)
+		}
+	}
+}
+
+func TestAuditNamesTheHash(t *testing.T) {
+	// fill places 500 keys, all but the first few of them by the hash.
+	fill := func(place func([]byte, int32) int32, partitions int32, strays int) [][]Sample {
+		sample := make([][]Sample, partitions)
+		for i := range 500 {
+			key := fmt.Append(nil, "order-", i)
+			p := place(key, partitions)
+			if i < strays {
+				p = (p + 1) % partitions
+			}
+			sample[p] = append(sample[p], Sample{Key: key})
+		}
+		return sample
+	}
+	for _, placer := range placers() {
+		for _, place := range placer.variants {
+			got := []string{audit(fill(place, 12, 10), 12).Hash, audit(fill(place, 12, 100), 12).Hash, audit(fill(place, 1, 0), 1).Hash}
+			if want := []string{placer.name, "none", "unknown"}; !slices.Equal(got, want) {
+				t.Errorf("with a few strays, many, and one partition: got %v, want %v", got, want)
+			}
+		}
+	}
+	if a := audit(make([][]Sample, 12), 12); a.Hash != "unknown" {
+		t.Errorf("an empty topic gave %+v", a)
+	}
+}
+
+func TestMirrorIsBehindUntilItHasTheLastRecord(t *testing.T) {
+	sample := func(key, value string, timestamp int64) Sample {
+		return Sample{[]byte(key), sha256.Sum256([]byte(value)), timestamp}
+	}
+	first, last := sample("k", "1", 10), sample("k", "2", 20)
+	for _, c := range []struct {
+		name           string
+		source, target []Sample
+		busy, quiet    bool // whether it is behind while the target moves, and once it has stood still
+	}{
+		{"an empty source", nil, nil, false, false},
+		{"a full copy", []Sample{first, last}, []Sample{first, last}, false, false},
+		{"an empty target", []Sample{first}, nil, true, true},
+		{"one record short", []Sample{first, last}, []Sample{first}, true, true},
+		{"another key", []Sample{last}, []Sample{sample("j", "2", 20)}, true, true},
+		{"a mirror that sets its own timestamps", []Sample{last}, []Sample{sample("k", "2", 99)}, true, false},
+		{"a last record with a twin", []Sample{last, last}, []Sample{last}, true, false},
+		{"a twin of another time is no doubt", []Sample{sample("k", "2", 5), last}, []Sample{last}, false, false},
+	} {
+		for quiet, want := range map[bool]bool{false: c.busy, true: c.quiet} {
+			behind := lagging([][]Sample{{first}, c.source}, [][]Sample{{first}, c.target}, quiet)
+			if slices.Contains(behind, 0) || slices.Contains(behind, 1) != want {
+				t.Errorf("%s, quiet %v: partitions %v are behind", c.name, quiet, behind)
+			}
+		}
+	}
+	if behind := lagging([][]Sample{nil, {last}}, [][]Sample{nil}, true); !slices.Equal(behind, []int{1}) {
+		t.Errorf("with a narrower target, partitions %v are behind", behind)
+	}
+}
