@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"hash/fnv"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"kproxy/internal/partitioner"
 	"kproxy/internal/record"
@@ -87,6 +90,9 @@ func (m *Member) Audit(ctx context.Context, name string) (Audit, error) {
 		return Audit{}, invalidf("%.260q is not a route: %s", name, refusal.Message)
 	}
 	ends, err := m.opts.Kafka.EndOffsets(ctx, to.Cluster, []string{to.Topic})
+	if errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return Audit{}, refusef("cluster %s has no topic %q; 'kproxy route list' shows the routes", to.Cluster, to.Topic)
+	}
 	var sample [][]Sample
 	if err == nil {
 		sample, err = m.opts.Kafka.Tail(ctx, to.Destination, max(auditRecords/len(ends[to.Topic]), 10))

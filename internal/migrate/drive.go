@@ -153,6 +153,10 @@ func (m *Member) aftermath(a *journal.Attempt) string {
 	case a.Ending.At.Before(a.Plan.Deadline):
 	case m.opts.Fleet && len(a.Awaited) > 0 && !slices.Contains(a.Awaited, a.Ending.Writer):
 		text += ". Start a member that is down, or if it is dead for good, use 'kproxy fleet forget'"
+	case a.Plan.Mirrored:
+		text += ". Check that the mirror is running, or try a longer --timeout"
+	case a.Plan.Kind == journal.KindHold:
+		text += ". Try a longer --timeout"
 	case !a.Plan.Forced:
 		text += ". Try a longer --timeout, or --force if the source is dead"
 	}
