@@ -17,8 +17,9 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check --config FILE",
 		Short: "Validate a configuration, then try each cluster and route",
-		Long: `Validates the file, then connects to each cluster and looks up each route's topic.
-It writes nothing. The exit status is 2 for a wrong file and 1 for a failed try.`,
+		Long: `Validates the file, then connects to each cluster and looks up each route's topic,
+where the journal in data_dir has put it. It writes nothing, and can run beside
+the proxy. The exit status is 2 for a wrong file and 1 for a failed try.`,
 		Example: "  kproxy check --config kproxy.yaml\n  kproxy check --config kproxy.yaml --offline",
 		Args:    cobra.NoArgs,
 	}

@@ -13,31 +13,29 @@ import (
 	"go.uber.org/zap"
 
 	"kproxy/internal/config"
+	"kproxy/internal/disk"
+	"kproxy/internal/journal"
 	"kproxy/internal/metadata"
 	"kproxy/internal/producer"
+	"kproxy/internal/route"
 )
 
 const checkTimeout = 10 * time.Second
 
 // Finding is the result of trying one cluster or route.
 type Finding struct {
-	Kind   string `json:"kind"` // file, cluster or route
+	Kind   string `json:"kind"` // file, journal, cluster or route
 	Name   string `json:"name"`
 	OK     bool   `json:"ok"`
 	Detail string `json:"detail"`
 }
 
 // Check tries each cluster of a configuration, and each route and listener's
-// topic on it. It writes nothing.
+// topic on it, where the journal has put them. It writes nothing.
 func Check(ctx context.Context, cfg *config.Config) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	routes := maps.Collect(maps.All(cfg.Routes))
-	for _, l := range cfg.Listeners {
-		if _, routed := routes[l.Topic]; !routed && l.Topic != "" {
-			routes[l.Topic] = config.Route{Cluster: cfg.DefaultCluster, Topic: l.Topic}
-		}
-	}
+	routes, aboutJournal := routesInForce(cfg)
 	names := slices.Sorted(maps.Keys(cfg.Clusters))
 	findings := make([][]Finding, len(names))
 	var tasks sync.WaitGroup
@@ -47,7 +45,48 @@ func Check(ctx context.Context, cfg *config.Config) []Finding {
 		})
 	}
 	tasks.Wait()
-	return slices.Concat(findings...)
+	return append(aboutJournal, slices.Concat(findings...)...)
+}
+
+// routesInForce lays the journal in data_dir, which a running proxy may be using,
+// over the file's routes and listeners' topics. The findings say what that changed.
+func routesInForce(cfg *config.Config) (routes map[string]config.Route, findings []Finding) {
+	note := func(ok bool, format string, args ...any) {
+		findings = append(findings, Finding{Kind: "journal", Name: cfg.DataDir, OK: ok, Detail: fmt.Sprintf(format, args...)})
+	}
+	var journaled map[string]journal.Route
+	if file, err := journal.OpenFile(disk.Peek(cfg.DataDir)); err != nil {
+		note(false, "%v", err)
+	} else {
+		journaled = journal.Fold(file.Events()).Routes
+		file.Close()
+	}
+	if cfg.Fleet != nil {
+		note(true, "only this host's copy was read; 'kproxy route list' shows the fleet's routes")
+	}
+	routes = maps.Collect(maps.All(cfg.Routes))
+	routes[journal.Default] = config.Route{Cluster: cfg.DefaultCluster, Topic: route.TopicPlaceholder}
+	for _, name := range slices.Sorted(maps.Keys(journaled)) {
+		place := journaled[name].Place
+		r := config.Route{Cluster: place.Cluster, Topic: place.Topic}
+		if place.Pinned {
+			r.Partitions = place.Partitions
+		}
+		if _, known := cfg.Clusters[r.Cluster]; !known {
+			note(false, "it sends route %s to cluster %s, which the file lacks; put that back until no route points to it", name, r.Cluster)
+		} else if r != routes[name] {
+			note(true, "it overrides the file, and sends route %s to %v", name, place.Destination)
+		}
+		routes[name] = r
+	}
+	fallback := routes[journal.Default]
+	delete(routes, journal.Default)
+	for _, l := range cfg.Listeners {
+		if _, routed := routes[l.Topic]; !routed && l.Topic != "" {
+			routes[l.Topic] = config.Route{Cluster: fallback.Cluster, Topic: route.Expand(fallback.Topic, l.Topic)}
+		}
+	}
+	return routes, findings
 }
 
 func checkCluster(ctx context.Context, opts producer.Options, routes map[string]config.Route) []Finding {
