@@ -24,7 +24,7 @@ require (
 )
 
 require (
-	github.com/IBM/sarama v1.62.0 // indirect
+	github.com/IBM/sarama v1.62.0
 	github.com/davecgh/go-spew v1.1.1 // indirect
 	github.com/eapache/go-resiliency v1.7.0 // indirect
 	github.com/hashicorp/go-uuid v1.0.3 // indirect

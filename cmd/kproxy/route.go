@@ -11,12 +11,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"kproxy/internal/migrate"
+	"kproxy/internal/record"
 )
 
 func routeCommand() *cobra.Command {
 	return group("route", "See where routes go, and move them", "  kproxy route list\n  kproxy route switch orders --to new",
 		routeListCommand(), routeHistoryCommand(), routeCheckCommand(), routeSwitchCommand(), routeHoldCommand(),
 		routeReleaseCommand(), routeRollbackCommand(), routeConsumersCommand(), routeAuditCommand())
+}
+
+// oneRoute is the arguments of a command about one route. A name that no topic
+// could have, such as "..", would not even reach the proxy as a part of a path.
+func oneRoute(cmd *cobra.Command, args []string) error {
+	if err := cobra.ExactArgs(1)(cmd, args); err != nil {
+		return err
+	}
+	if err := record.CheckTopic(args[0]); err != nil {
+		return fmt.Errorf("%.260q does not name one route: %w", args[0], err)
+	}
+	return nil
 }
 
 func routeListCommand() *cobra.Command {
@@ -100,7 +113,7 @@ With a route, or with --json, it gives the receipts too.`,
 
 func printHistory(w io.Writer, history []migrate.Change, route string) {
 	if len(history) == 0 {
-		fmt.Fprintln(w, "No change has been tried.")
+		fmt.Fprintf(w, "No change of %s has been tried.\n", cmp.Or(printable(route), "any route"))
 		return
 	}
 	var rows [][]string

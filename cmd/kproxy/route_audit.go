@@ -16,7 +16,7 @@ func routeAuditCommand() *cobra.Command {
 		Long: `Samples the newest records of the route's topic, and says which hash placed their
 keys. Run it before senders change to kproxy: unless that is murmur2, keys will move.`,
 		Example: "  kproxy route audit orders",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneRoute,
 	}
 	proxy, out := newRemote(cmd), newOutput(cmd)
 	cmd.RunE = action(func(cmd *cobra.Command, args []string) error {

@@ -106,9 +106,22 @@ func showReceipts(c *change, result migrate.Result) error {
 			fmt.Fprintf(w, "%s is released, and flows to its source again.\n", printable(route))
 		}
 		if len(result.Receipts)+len(result.Resumed) == 0 {
-			fmt.Fprintln(w, "Nothing to do: the routes are already as asked.")
+			fmt.Fprintln(w, c.nothingToDo())
 		}
 	})
+}
+
+// nothingToDo says why a command that succeeded changed nothing.
+func (c *change) nothingToDo() string {
+	switch {
+	case c.command == admin.Release && c.req.To == "":
+		return "Nothing to do: none of those routes is held. 'kproxy route list' shows any that are."
+	case c.req.AllFrom != "":
+		return "Nothing to do: no route has to leave " + printable(c.req.AllFrom) + "."
+	case c.req.Partitions > 0:
+		return "Nothing to do: the routes already go there. --partitions applies only to a move."
+	}
+	return "Nothing to do: the routes already go there."
 }
 
 func routeSwitchCommand() *cobra.Command {
@@ -147,7 +160,8 @@ func routeHoldCommand() *cobra.Command {
 		Short: "Hold and drain routes, so that consumers can catch up before a move",
 		Long: `Holds new records, waits for those in flight and prints the end offsets. With
 --to it checks that destination first. Senders with replies are told "held"
-after reply_timeout; the others are buffered, and then slowed.`,
+after reply_timeout; the others are buffered, and then slowed. End the hold
+with 'route release'. Repeating it does not extend it.`,
 		Example: "  kproxy route hold orders --to new --for 2m",
 	}, admin.Hold, func(c *change, result migrate.Result) error {
 		defer c.warn(result)
@@ -163,7 +177,7 @@ func routeCheckCommand() *cobra.Command {
 	}, admin.Check, func(c *change, result migrate.Result) error {
 		err := c.out.print(result.Findings, func(w io.Writer) {
 			if len(result.Findings) == 0 {
-				fmt.Fprintln(w, "Nothing to check: the routes already go there.")
+				fmt.Fprintln(w, c.nothingToDo())
 				return
 			}
 			printPreflight(w, result.Findings)

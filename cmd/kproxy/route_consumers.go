@@ -26,7 +26,7 @@ func routeConsumersCommand() *cobra.Command {
 route's last hold or switch. A group counts if it has committed an offset of
 that topic or is assigned a partition of it.`,
 		Example: "  kproxy route consumers orders\n  kproxy route consumers orders --wait --group billing",
-		Args:    cobra.ExactArgs(1),
+		Args:    oneRoute,
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait until every group has reached the fence; fail if the hold lapses first")
 	cmd.Flags().StringArrayVar(&groups, "group", nil, "count only this `GROUP` (repeatable), to leave out abandoned ones")

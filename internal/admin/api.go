@@ -89,6 +89,9 @@ func newAPI(proxy Proxy, routing Routing) http.Handler {
 		forgotten, err := routing.Forget(req.Name, author(r, req.By), req.Reason)
 		return Forgotten{req.Name, forgotten}, err
 	})
+	mux.HandleFunc(apiPrefix, func(w http.ResponseWriter, r *http.Request) {
+		refuse(w, http.StatusNotFound, fmt.Sprintf("the admin API has no %.20s %.300q", r.Method, r.URL.Path))
+	})
 	return mux
 }
 
