@@ -102,9 +102,17 @@ func (p progress) Read(buf []byte) (int, error) {
 	return p.x.r.Body.Read(buf)
 }
 
-// expectBody gives the sender stallTimeout to send more of the body.
+// expectBody gives the sender stallTimeout to send more of the body. A stream
+// has a limit of its own, which a shutdown shortens.
 func (x *exchange) expectBody() {
-	if x.r.Body != http.NoBody {
+	switch {
+	case x.r.Body == http.NoBody:
+	case x.pause == 0:
 		_ = x.conn.SetReadDeadline(time.Now().Add(stallTimeout))
+	default:
+		// In this order, the long deadline cannot undo a shutdown's short one.
+		if _ = x.conn.SetReadDeadline(time.Now().Add(x.pause)); x.conn.isStopping() {
+			_ = x.conn.SetReadDeadline(time.Now().Add(grace))
+		}
 	}
 }

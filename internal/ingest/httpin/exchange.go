@@ -8,11 +8,10 @@ import (
 	"kproxy/internal/record"
 )
 
-const writeSize = 32 << 10
-
 // exchange is one request and its reply.
 type exchange struct {
 	*Protocol
+	api    api
 	w      http.ResponseWriter
 	r      *http.Request
 	conn   *conn
@@ -20,16 +19,18 @@ type exchange struct {
 	topic  string
 	body   []byte // charged to sender
 	held   int    // other memory charged to sender
+
+	pause time.Duration // how long the body of a stream may stand still; 0 for any other
 }
 
-// handle adapts a handler of exchanges to net/http.
-func (p *Protocol) handle(handler func(*exchange)) http.HandlerFunc {
+// handle adapts a route to net/http.
+func (p *Protocol) handle(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		x := &exchange{Protocol: p, w: w, r: r, conn: connOf(r), topic: r.PathValue("topic")}
+		x := &exchange{Protocol: p, api: route.api, w: w, r: r, conn: connOf(r), topic: r.PathValue("topic")}
 		x.sender = p.opts.NewSender(x.conn.Remote(), true)
 		defer x.dropInput()
 		x.expectBody() // net/http reads on through a body that the handler refuses unread
-		handler(x)
+		route.handler(x)
 	}
 }
 
@@ -44,13 +45,22 @@ func (x *exchange) hold(n int) *record.Error {
 
 // dropInput gives back the memory of the request.
 func (x *exchange) dropInput() {
+	x.dropBody()
+	x.holdOnly(0)
+}
+
+func (x *exchange) dropBody() {
 	if x.body != nil {
 		x.sender.Recycle(x.body)
 		x.body = nil
 	}
-	if x.held > 0 {
-		x.sender.Unhold(x.held)
-		x.held = 0
+}
+
+// holdOnly gives back all but n bytes of what hold charged.
+func (x *exchange) holdOnly(n int) {
+	if x.held > n {
+		x.sender.Unhold(x.held - n)
+		x.held = n
 	}
 }
 
@@ -65,8 +75,8 @@ func (x *exchange) send(records []record.Record, whole bool) (*record.Batch, *re
 // begin writes the status and headers of a JSON reply.
 func (x *exchange) begin(status int) {
 	header := x.w.Header()
-	header["Content-Type"] = []string{"application/json"}
-	if status == http.StatusServiceUnavailable {
+	header["Content-Type"] = []string{x.replyType()}
+	if status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests {
 		header.Set("Retry-After", "1")
 	}
 	if x.conn.isStopping() {
@@ -91,7 +101,7 @@ func (x *exchange) reply(status int, result record.Result) {
 }
 
 // fail answers with one error, which has been counted.
-func (x *exchange) fail(err *record.Error) { x.reply(err.Code.HTTPStatus(), record.Failure(err)) }
+func (x *exchange) fail(err *record.Error) { x.failWith(0, err) }
 
 // reject counts n records as rejected by the listener, and says why.
 func (x *exchange) reject(n int, err *record.Error) {

@@ -44,6 +44,11 @@ func (r request) send(t *testing.T, l *ingest.Listener) (status int, header http
 	it.Must(t, err)
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set("Content-Encoding", r.encoding)
+	return roundTrip(t, req)
+}
+
+func roundTrip(t *testing.T, req *http.Request) (status int, header http.Header, reply string) {
+	t.Helper()
 	transport := &http.Transport{}
 	defer transport.CloseIdleConnections()
 	resp, err := transport.RoundTrip(req)

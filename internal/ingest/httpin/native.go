@@ -1,7 +1,6 @@
 package httpin
 
 import (
-	"net/http"
 	"slices"
 
 	"kproxy/internal/ingest/recordjson"
@@ -11,26 +10,6 @@ import (
 // scratchCost is the memory that a parsed record takes until it is sent,
 // allowing for the growth of the slice that holds it.
 const scratchCost = 256
-
-func (p *Protocol) routes() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("POST /v1/topics/{topic}", p.handle((*exchange).postRecord))
-	mux.Handle("POST /v1/topics/{topic}/batch", p.handle((*exchange).postBatch))
-	mux.Handle("/v1/topics/{topic}", p.handle((*exchange).wrongMethod))
-	mux.Handle("/v1/topics/{topic}/batch", p.handle((*exchange).wrongMethod))
-	mux.Handle("/", p.handle((*exchange).notFound))
-	return mux
-}
-
-func (x *exchange) wrongMethod() {
-	x.w.Header().Set("Allow", http.MethodPost)
-	x.reply(http.StatusMethodNotAllowed, record.Failure(record.Errorf(record.BadRequest, "records are sent with POST")))
-}
-
-func (x *exchange) notFound() {
-	x.reply(http.StatusNotFound, record.Failure(record.Errorf(record.BadRequest,
-		"no such path; POST to /v1/topics/{topic} or /v1/topics/{topic}/batch")))
-}
 
 // postRecord takes one record, whose value is the body.
 func (x *exchange) postRecord() {
@@ -130,18 +109,13 @@ func (x *exchange) readBatch(records []record.Record, ids *recordjson.IDs) ([]re
 
 func (x *exchange) replyAll(results []record.Result, ids *recordjson.IDs) {
 	x.begin(statusOf(results))
-	buffer := x.buffers.Get(writeSize)
-	defer x.buffers.Put(buffer)
+	o := x.newOutput()
+	defer o.close()
 	var encoder recordjson.Encoder
-	out := append(buffer[:0], `{"results":[`...)
+	o.buf = append(o.buf, `{"results":[`...)
 	for i := range results {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		if out = encoder.Append(out, &results[i], ids.At(i)); len(out) > writeSize-1024 {
-			x.write(out)
-			out = out[:0]
-		}
+		o.nextItem()
+		o.buf = encoder.Append(o.buf, &results[i], ids.At(i))
 	}
-	x.write(append(out, "]}\n"...))
+	o.buf = append(o.buf, "]}\n"...)
 }

@@ -46,7 +46,7 @@ func New(opts ingest.Options, own Options) *Protocol {
 	p := &Protocol{opts: opts, own: own}
 	errorLog, _ := zap.NewStdLogAt(opts.Log.With(zap.String("listener", opts.Name)), zap.WarnLevel)
 	p.server = &http.Server{
-		Handler:           p.routes(),
+		Handler:           p.mux(),
 		ReadHeaderTimeout: headerTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    64 << 10,

@@ -1,0 +1,113 @@
+package httpin
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+
+	"kproxy/internal/record"
+)
+
+// clusterID is the one cluster that v3 lists. Which cluster is behind a route
+// can change, and callers must not notice.
+const clusterID = "kproxy"
+
+type topicInfo struct {
+	Name       string            `json:"name"`
+	Configs    map[string]string `json:"configs"`
+	Partitions []partitionInfo   `json:"partitions"`
+}
+
+type partitionInfo struct {
+	Partition int           `json:"partition"`
+	Leader    int32         `json:"leader"`
+	Replicas  []replicaInfo `json:"replicas"`
+}
+
+type replicaInfo struct {
+	Broker int32 `json:"broker"`
+	Leader bool  `json:"leader"`
+	InSync bool  `json:"in_sync"`
+}
+
+// lookUp answers with the JSON of what find returns within the reply timeout.
+func lookUp[T any](x *exchange, find func(context.Context) (T, *record.Error)) {
+	ctx, cancel := context.WithTimeout(context.Background(), x.opts.ReplyTimeout)
+	defer cancel()
+	found, err := find(ctx)
+	if err != nil {
+		x.fail(err)
+		return
+	}
+	body, _ := json.Marshal(found) // of plain types, which cannot fail
+	x.replyText(body)
+}
+
+func (x *exchange) replyText(body []byte) {
+	x.begin(http.StatusOK)
+	x.write(body)
+}
+
+func (x *exchange) getRoot() { x.replyText([]byte("{}")) }
+
+func (x *exchange) getClusters() {
+	x.replyText([]byte(`{"kind":"KafkaClusterList","data":[{"kind":"KafkaCluster","cluster_id":"` + clusterID + `"}]}`))
+}
+
+func (x *exchange) getBrokers() {
+	lookUp(x, func(context.Context) (map[string][]int32, *record.Error) {
+		return map[string][]int32{"brokers": append([]int32{}, x.opts.Catalog.Brokers()...)}, nil
+	})
+}
+
+func (x *exchange) getTopics() {
+	lookUp(x, func(ctx context.Context) ([]string, *record.Error) {
+		names := []string{}
+		for _, t := range x.opts.Catalog.All(ctx) {
+			names = append(names, t.Name)
+		}
+		return names, nil
+	})
+}
+
+func (x *exchange) getTopic() {
+	lookUp(x, func(ctx context.Context) (topicInfo, *record.Error) {
+		partitions, err := x.partitions(ctx)
+		if err != nil {
+			return topicInfo{}, err
+		}
+		info := topicInfo{Name: x.topic, Configs: map[string]string{}, Partitions: partitions}
+		maps.Copy(info.Configs, x.opts.Catalog.Settings(ctx, x.topic))
+		return info, nil
+	})
+}
+
+func (x *exchange) getPartitions() { lookUp(x, x.partitions) }
+
+func (x *exchange) getPartition() {
+	lookUp(x, func(ctx context.Context) (partitionInfo, *record.Error) {
+		partitions, err := x.partitions(ctx)
+		if err != nil {
+			return partitionInfo{}, err
+		}
+		n, err := x.pathPartition()
+		if err != nil || int(n) >= len(partitions) {
+			return partitionInfo{}, record.Errorf(record.UnknownPartition, "topic %q has partitions 0 to %d", x.topic, len(partitions)-1)
+		}
+		return partitions[n], nil
+	})
+}
+
+func (x *exchange) partitions(ctx context.Context) ([]partitionInfo, *record.Error) {
+	topic := x.opts.Catalog.Describe(ctx, x.topic)[0]
+	infos := make([]partitionInfo, len(topic.Partitions))
+	for i, p := range topic.Partitions {
+		infos[i] = partitionInfo{Partition: i, Leader: p.Leader, Replicas: make([]replicaInfo, len(p.Replicas))}
+		for j, broker := range p.Replicas {
+			infos[i].Replicas[j] = replicaInfo{Broker: broker, Leader: broker == p.Leader, InSync: slices.Contains(p.ISR, broker)}
+		}
+	}
+	return infos, topic.Err
+}

@@ -1,0 +1,39 @@
+package ingesttest
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"kproxy/internal/record"
+)
+
+// Catalog is a record.Catalog of topics by their partition counts. Broker 1
+// leads every partition, and broker 2 has a replica that is out of sync.
+type Catalog map[string]int
+
+// Describe implements record.Catalog.
+func (c Catalog) Describe(_ context.Context, names ...string) []record.Topic {
+	topics := make([]record.Topic, len(names))
+	for i, name := range names {
+		partition := record.Partition{Leader: 1, Replicas: []int32{1, 2}, ISR: []int32{1}}
+		topics[i] = record.Topic{Name: name, Partitions: slices.Repeat([]record.Partition{partition}, c[name])}
+		if c[name] == 0 {
+			topics[i].Err = record.Errorf(record.UnknownTopic, "cluster c has no topic %q", name)
+		}
+	}
+	return topics
+}
+
+// All implements record.Catalog.
+func (c Catalog) All(ctx context.Context) []record.Topic {
+	return c.Describe(ctx, slices.Sorted(maps.Keys(c))...)
+}
+
+// Settings implements record.Catalog.
+func (Catalog) Settings(context.Context, string) map[string]string {
+	return map[string]string{"cleanup.policy": "delete"}
+}
+
+// Brokers implements record.Catalog.
+func (Catalog) Brokers() []int32 { return []int32{1, 2} }
