@@ -78,6 +78,20 @@ func TestPlanning(t *testing.T) {
 		b.use("traces")
 		says(t, "*>new/{topic}@2, logs>new/logs@2, traces>new/traces@2")(a.Release(to("new", "*")))
 	})
+	scenario(t, "an attempt that fails does not part a topic from the default", func(t *testing.T, w *world, a, b *process) {
+		says(t, "held *")(a.Hold(to("new", "*")))
+		a.use("logs")
+		w.locked(b.die)
+		says(t, "error: the route is still held")(a.Release(to("new", "*")))
+		w.locked(func() {
+			if _, open := a.writable("logs"); open {
+				t.Error("the topic flows while the default is held")
+			}
+		})
+		w.forget("b")
+		says(t, "resumed *")(a.Release(to("", "*")))
+		says(t, "*>new/{topic}@2, logs>new/logs@2")(a.Switch(to("new", "*")))
+	})
 	scenario(t, "a held route is released whole, or not at all", func(t *testing.T, _ *world, a, b *process) {
 		says(t, "error: is not held")(a.Release(to("new", "orders")))
 		for range 2 {

@@ -71,6 +71,11 @@ func (m *Member) selectRoutes(table route.Table, req *Request, unnamed []string)
 				chosen[name] = to
 			}
 		}
+		for name, to := range table.Routes {
+			if to.Cluster == table.Default && m.followsDefault(m.state, name) {
+				chosen[name] = to
+			}
+		}
 	}
 	shared := map[record.Destination]bool{}
 	for _, to := range chosen {
@@ -164,7 +169,7 @@ func (m *Member) findHolds(plan *journal.Plan) error {
 	_, all := plan.Move(journal.Default)
 	for _, move := range plan.Moves {
 		holder := m.state.Holder(move.Route)
-		if _, inFile := m.opts.File.Routes[move.Route]; holder == nil && all && !inFile && m.lastMove(move.Route) == nil {
+		if holder == nil && all && m.followsDefault(m.state, move.Route) {
 			holder = m.state.Holder(journal.Default) // a topic that senders began to use during the hold
 		}
 		switch {

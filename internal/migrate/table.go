@@ -39,7 +39,7 @@ func (m *Member) table(s *journal.State, holdAll bool) route.Table {
 		}
 	}
 	for name, to := range t.Routes {
-		to.Held = holdAll || held[name]
+		to.Held = holdAll || held[name] || held[journal.Default] && m.followsDefault(s, name)
 		t.Routes[name] = to
 	}
 	t.DefaultHeld = holdAll || held[journal.Default]
@@ -52,6 +52,13 @@ func (m *Member) table(s *journal.State, holdAll bool) route.Table {
 	}
 	t.Closed = slices.AppendSeq(slices.Clone(t.Closed), maps.Keys(former))
 	return t
+}
+
+// followsDefault reports whether a name is still one of the default's topics.
+// An attempt that failed has put it in the journal, but must not part the two.
+func (m *Member) followsDefault(s *journal.State, name string) bool {
+	_, inFile := m.opts.File.Routes[name]
+	return !inFile && s.Routes[name].Last == nil
 }
 
 func target(p journal.Place) route.Target {
