@@ -76,7 +76,7 @@ linters:
         spool:
           files: ["**/internal/spool/**", "!$test"]
           list-mode: lax
-          allow: [kproxy/internal/record, kproxy/internal/spool]
+          allow: [kproxy/internal/disk, kproxy/internal/record, kproxy/internal/spool]
           deny: *the-rest
         route:
           files: ["**/internal/route/**", "!$test"]

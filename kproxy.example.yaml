@@ -55,6 +55,7 @@ limits:
   max_record_bytes: 1MiB # the topic's own max.message.bytes applies too
   max_request_bytes: 16MiB # an HTTP body, after decompression
   buffer_bytes: 256MiB # all records in memory
+  spool_bytes: 10GiB # on disk, for listeners with `spool: true`
   reply_timeout: 30s # an http or jsonl listener may set its own
   shutdown_delay: 0s # unready but still accepting, while a load balancer catches up
   shutdown_timeout: 25s # to deliver what is in memory

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"syscall"
@@ -74,7 +76,7 @@ func TestStartsWhileKafkaIsDownAndDeliversWhenItIsBack(t *testing.T) {
 	wantSequence(t, topic.Read(t), 500)
 }
 
-func TestSIGTERMWithKafkaDownReportsTheLossByRoute(t *testing.T) {
+func TestSIGTERMWithKafkaDownAndNoDiskReportsTheLossByRoute(t *testing.T) {
 	c := oldCluster(t)
 	lost := map[string]int{"shipments": 500, "invoices": 137}
 	for name := range lost {
@@ -85,6 +87,7 @@ func TestSIGTERMWithKafkaDownReportsTheLossByRoute(t *testing.T) {
 	must(t, sender.Stream(p.Addr(t, "shipments"), asLines(numbered(0, 10, nil))))
 	p.AwaitCounts(t, "shipments", proxy.Counts{Received: 10, Written: 10})
 	c.Brokers[0].Stop(t)
+	must(t, os.WriteFile(filepath.Join(p.Dir, "kproxy-data"), nil, 0o600)) // in the way of saving
 
 	for name, n := range lost {
 		must(t, sender.Stream(p.Addr(t, name), asLines(numbered(0, n, nil))))

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -76,12 +78,15 @@ func TestServeFromFlagsAndItsStatus(t *testing.T) {
 
 func TestServeExitsWithOneAfterALoss(t *testing.T) {
 	t.Parallel()
+	blocker := filepath.Join(t.TempDir(), "file") // so that nothing can be saved
 	log, stop := background(t, "serve", "--config", configFile(t, fmt.Sprintf(`
 clusters: {off: {brokers: [%q]}}
 listeners: [{protocol: lines, address: "127.0.0.1:0", topic: logs}]
 admin: {address: "127.0.0.1:0"}
-limits: {shutdown_timeout: 100ms}`, it.DeadAddress(t))))
+limits: {shutdown_timeout: 100ms}
+data_dir: %s/data`, it.DeadAddress(t), blocker)))
 	it.Exchange(t, listening(t, log, "lines"), "a\nb\n")
+	it.Must(t, os.WriteFile(blocker, nil, 0o600))
 	it.Equal(t, []int{stop()}, exitFailed)
 	matches(t, log.String(), `"lost":\{"logs":2\}\}\n$`)
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"kproxy/internal/admin"
 	"kproxy/internal/migrate"
+	"kproxy/internal/record"
 	"kproxy/internal/route"
 )
 
@@ -47,7 +49,8 @@ func printStatus(w io.Writer, s admin.Status) {
 	listeners, senders := listenerRows(s)
 	section("LISTENER\tPROTOCOL\tADDRESS\tTOPIC\tCONNECTIONS", listeners)
 	section("CLUSTER\tSTATE\tFOR\tBROKERS\tID\tPROBLEM", clusterRows(s.Clusters))
-	section("ROUTE\tDESTINATION\tPARTITIONS\tRECEIVED\tWRITTEN\tREJECTED\tUNKNOWN\tWAITING\tPROBLEM", routeRows(s.Routes))
+	section("ROUTE\tDESTINATION\tPARTITIONS\tRECEIVED\tWRITTEN\tREJECTED\tUNKNOWN\tWAITING\tRESENT\tPROBLEM", routeRows(s.Routes))
+	section("SPOOL\tRECORDS\tSIZE\tPROBLEM", spoolRows(s.Spool))
 	section("WRITTEN BEYOND THE FENCE\tLEFT BY\tRECORDS\tLAST SEEN", outsideRows(s.OutsideWrites))
 	section("SENDER\tLISTENER\tFOR\tBYTES\tRECORDS\tNOTE", senders)
 	section("FAILED\tROUTE\tLISTENER\tRECORDS\tCODE\tLATEST", rejectionRows(s.Rejections))
@@ -73,6 +76,9 @@ func clusterRows(clusters []route.ClusterStatus) (rows [][]string) {
 		if c.Up {
 			state = "up"
 		}
+		if c.FormerID != "" {
+			problem = cmp.Or(problem, "its id has changed; it was "+c.FormerID)
+		}
 		if c.DataLossEvents > 0 {
 			problem = cmp.Or(problem, fmt.Sprintf("a broker lost its producer state %d times", c.DataLossEvents))
 		}
@@ -94,8 +100,31 @@ func routeRows(routes []route.RouteStatus) (rows [][]string) {
 			waiting += " (" + age(r.OldestWaiting) + ")"
 		}
 		rows = append(rows, []string{
-			r.Name, destination, partitions, number(r.Received), number(r.Written), number(r.Rejected), number(r.Unknown), waiting, r.Problem,
+			r.Name, destination, partitions, number(r.Received), number(r.Written), number(r.Rejected), number(r.Unknown), waiting,
+			number(r.Resent), lasting(r.Problem, r.ProblemSince),
 		})
+	}
+	return rows
+}
+
+// lasting adds to a problem how long it has lasted.
+func lasting(problem string, since time.Time) string {
+	if problem == "" || since.IsZero() {
+		return problem
+	}
+	return "for " + age(since) + ": " + problem
+}
+
+func spoolRows(s record.SpoolStatus) (rows [][]string) {
+	for _, l := range s.Logs {
+		size := humanize.IBytes(uint64(l.Bytes)) + " of " + humanize.IBytes(uint64(s.LimitBytes))
+		rows = append(rows, []string{l.Topic, number(l.Records), size, lasting(l.Problem, l.ProblemSince)})
+	}
+	if s.DeadLettered > 0 {
+		rows = append(rows, []string{"(dead letters)", number(s.DeadLettered), "-", "their destinations cannot take them; see " + s.DeadLetterFile})
+	}
+	if s.Damaged > 0 {
+		rows = append(rows, []string{"(damaged)", number(s.Damaged), "-", "lost to damage on disk; the log names the files"})
 	}
 	return rows
 }

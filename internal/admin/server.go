@@ -23,6 +23,7 @@ type Status struct {
 	Unready   string                  `json:"unready,omitempty"`
 	Listeners []record.ListenerStatus `json:"listeners"`
 	route.Status
+	Spool record.SpoolStatus `json:"spool"`
 	// OutsideWrites are topics that routes have left, and that something still writes to.
 	OutsideWrites []migrate.OutsideWrites `json:"outside_writes"`
 }

@@ -21,6 +21,7 @@ import (
 	"kproxy/internal/migrate"
 	"kproxy/internal/record"
 	"kproxy/internal/route"
+	"kproxy/internal/spool"
 )
 
 // App is a proxy whose addresses are bound.
@@ -32,6 +33,7 @@ type App struct {
 	dataDir   *disk.Local
 	clusters  migrate.Clusters
 	router    *route.Router
+	spool     *spool.Spool
 	member    *migrate.Member
 	listeners []*ingest.Listener
 	admin     net.Listener
@@ -43,7 +45,7 @@ type App struct {
 // it. The caller must then call Run.
 func New(cfg *config.Config, log *zap.Logger) (*App, error) {
 	a := &App{cfg: cfg, log: log, started: time.Now(), budget: record.NewBudget(cfg.Limits.BufferBytes)}
-	for _, step := range []func() error{a.bindAdmin, a.openDataDir, a.startRouter, a.openJournal, a.bindListeners} {
+	for _, step := range []func() error{a.bindAdmin, a.openDataDir, a.startRouter, a.openSpool, a.openJournal, a.bindListeners, a.startSpool} {
 		if err := step(); err != nil {
 			a.close()
 			return nil, err
@@ -123,7 +125,7 @@ func (a *App) Ready() error {
 	if err := a.member.Ready(ctx); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(a.router.Clusters(), func(c route.ClusterStatus) bool { return c.Up }) {
+	if !slices.ContainsFunc(a.router.Clusters(), func(c route.ClusterStatus) bool { return c.Up }) && !(a.spools() && a.spool.Accepting()) {
 		return errors.New("no cluster is up")
 	}
 	return nil
@@ -131,7 +133,7 @@ func (a *App) Ready() error {
 
 // Status implements admin.Proxy.
 func (a *App) Status() admin.Status {
-	status := admin.Status{Version: Version(), Started: a.started, Ready: true, Status: a.router.Status(), OutsideWrites: a.member.OutsideWrites()}
+	status := admin.Status{Version: Version(), Started: a.started, Ready: true, Status: a.router.Status(), Spool: a.spool.Status(), OutsideWrites: a.member.OutsideWrites()}
 	if err := a.Ready(); err != nil {
 		status.Ready, status.Unready = false, err.Error()
 	}

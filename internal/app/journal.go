@@ -10,19 +10,11 @@ import (
 	"go.uber.org/zap"
 
 	"kproxy/internal/config"
-	"kproxy/internal/disk"
 	"kproxy/internal/journal"
 	"kproxy/internal/migrate"
 )
 
 const leaveWithin = 3 * time.Second
-
-func (a *App) openDataDir() (err error) {
-	if a.dataDir, err = disk.OpenLocal(a.cfg.DataDir); err == nil {
-		a.closers = append(a.closers, a.dataDir.Close)
-	}
-	return err
-}
 
 // openJournal gives the router its routes: the file's, overridden by the journal's.
 func (a *App) openJournal() error {
@@ -35,7 +27,7 @@ func (a *App) openJournal() error {
 		a.log.Warn("dropped a last journal event that a crash left unfinished", zap.String("file", file.Path()), zap.Int("bytes", file.Torn))
 	}
 	opts := migrate.Options{
-		Router: a.router, Kafka: a.clusters, Log: a.log,
+		Router: spooledRouter{a.router, a.spool}, Kafka: a.clusters, Log: a.log,
 		File: fileTable(a.cfg), Clusters: slices.Sorted(maps.Keys(a.cfg.Clusters)),
 	}
 	for _, l := range a.cfg.Listeners {

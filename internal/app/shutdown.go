@@ -19,7 +19,8 @@ var ErrLost = errors.New("records were lost")
 // lastReplies is how long senders get to read their final results.
 const lastReplies = time.Second
 
-// shutDown delivers all that senders have sent, as far as the timeout allows.
+// shutDown delivers all that senders have sent, as far as the timeout allows,
+// and saves the rest.
 func (a *App) shutDown(delay, timeout time.Duration) {
 	a.stopping.Store(true)
 	a.log.Info("shutting down", zap.Stringer("delay", delay), zap.Stringer("timeout", timeout))
@@ -39,8 +40,11 @@ func (a *App) shutDown(delay, timeout time.Duration) {
 		time.Sleep(5 * time.Millisecond)
 	}
 
+	a.spool.Flush(reading)
+	a.spool.Seal()
 	a.router.Flush(delivering)
-	a.router.Close()
+	a.router.CloseSaving(a.save)
+	a.spool.Close()
 
 	replying, cancel := context.WithTimeout(context.Background(), lastReplies)
 	defer cancel()
@@ -73,11 +77,21 @@ func (a *App) reportLoss() error {
 			cutOff[cmp.Or(l.Status().Topic, route.OtherRoutes)] += n
 		}
 	}
-	if len(lost) == 0 && len(cutOff) == 0 {
-		a.log.Info("stopped; nothing was lost")
+	var fields []zap.Field
+	if saved := a.router.Saved(); len(saved) > 0 {
+		fields = append(fields, zap.Any("saved", saved))
+	}
+	spool := a.spool.Status()
+	if spool.DeadLettered > 0 {
+		fields = append(fields, zap.Int64("dead_lettered", spool.DeadLettered))
+	}
+	if len(lost) == 0 && len(cutOff) == 0 && spool.Damaged == 0 {
+		a.log.Info("stopped; nothing was lost", fields...)
 		return nil
 	}
-	fields := []zap.Field{zap.Any("lost", lost)}
+	if fields = append(fields, zap.Any("lost", lost)); spool.Damaged > 0 {
+		fields = append(fields, zap.Int64("lost_to_damage", spool.Damaged))
+	}
 	if len(cutOff) > 0 {
 		fields = append(fields, zap.Any("senders_cut_off", cutOff))
 	}

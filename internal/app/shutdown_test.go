@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -57,9 +59,11 @@ func TestDuringTheShutdownDelayTheProxyIsUnreadyButAccepts(t *testing.T) {
 	p.post("orders", "v", "200 written")
 }
 
-func TestAShutdownWhileKafkaIsDownSaysWhatWasLost(t *testing.T) {
+func TestAShutdownWhileKafkaIsDownAndTheDiskRefusesSaysWhatWasLost(t *testing.T) {
 	t.Parallel()
-	p := startProxy(t, oneCluster(it.DeadAddress(t))+"limits: {shutdown_timeout: 500ms}")
+	blocker := filepath.Join(t.TempDir(), "file")
+	p := startProxy(t, oneCluster(it.DeadAddress(t))+"limits: {shutdown_timeout: 500ms}\ndata_dir: "+blocker+"/data")
+	it.Must(t, os.WriteFile(blocker, nil, 0o600))
 	it.Equal(t, []int{p.probe("/healthz"), p.probe("/readyz")}, 200, 503)
 	p.send("lines", strings.Repeat("x\n", 500))
 	told := it.Dial(t, p.address("jsonl"))

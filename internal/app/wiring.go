@@ -72,6 +72,9 @@ func (a *App) bindListeners() error {
 			MaxRequestBytes: int(a.cfg.Limits.MaxRequestBytes),
 			ReplyTimeout:    c.ReplyTimeout,
 		}
+		if c.Spool {
+			opts.Sink = a.spool
+		}
 		l, err := ingest.Listen(opts, newProtocol(c, opts))
 		if err != nil {
 			return err

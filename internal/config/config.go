@@ -27,7 +27,7 @@ type Config struct {
 	Routes    map[string]Route
 	Listeners []Listener
 	Admin     Admin
-	// DataDir holds the route journal. It is made when first needed.
+	// DataDir holds the route journal, the spool and saved records. It is made when first needed.
 	DataDir string
 	// Fleet is nil for an instance that runs alone.
 	Fleet  *Fleet
@@ -83,6 +83,8 @@ type Listener struct {
 	// Advertise is where a kafka listener tells clients to connect. Empty means
 	// the address that each reached.
 	Advertise string
+	// Spool answers once a record is on disk, and delivers it from there.
+	Spool bool
 	// RESTAlways200 answers 200 on the REST Proxy's v1 and v2 routes even if records failed.
 	RESTAlways200 bool
 	// ReplyTimeout is the listener's own, or else that of Limits.
@@ -122,6 +124,7 @@ type Fleet struct {
 type Limits struct {
 	// MaxRecordBytes and MaxRequestBytes are each at most half of BufferBytes.
 	MaxRecordBytes, MaxRequestBytes, BufferBytes int64
+	SpoolBytes                                   int64
 	ReplyTimeout, ShutdownDelay, ShutdownTimeout time.Duration
 }
 
@@ -131,6 +134,7 @@ func DefaultLimits() Limits {
 		MaxRecordBytes:  1 << 20,
 		MaxRequestBytes: 16 << 20,
 		BufferBytes:     256 << 20,
+		SpoolBytes:      10 << 30,
 		ReplyTimeout:    30 * time.Second,
 		ShutdownTimeout: 25 * time.Second,
 	}

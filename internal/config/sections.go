@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	noCluster      = "none"
-	minBufferBytes = 1 << 20
+	noCluster   = "none"
+	minCapacity = 1 << 20
 )
 
 // builder fills a Config. Each section is checked against those read before it.
@@ -161,16 +161,19 @@ func (b *builder) parseServedTopic(s string) (string, error) {
 	return s, nil
 }
 
+func parseCapacity(s string) (int64, error) {
+	n, err := parseSize(s)
+	if err == nil && n < minCapacity {
+		err = fmt.Errorf("must be at least %s (%d bytes)", formatSize(minCapacity), minCapacity)
+	}
+	return n, err
+}
+
 func (b *builder) readLimits(o *object) {
 	l := &b.Limits
 	buffer := o.optional("buffer_bytes")
-	bufferKnown := !buffer.present() || read(buffer, &l.BufferBytes, func(s string) (int64, error) {
-		n, err := parseSize(s)
-		if err == nil && n < minBufferBytes {
-			err = fmt.Errorf("must be at least %s (%d bytes)", formatSize(minBufferBytes), minBufferBytes)
-		}
-		return n, err
-	})
+	bufferKnown := !buffer.present() || read(buffer, &l.BufferBytes, parseCapacity)
+	read(o.optional("spool_bytes"), &l.SpoolBytes, parseCapacity)
 	share := func(f field, limit *int64) {
 		*limit = min(*limit, l.BufferBytes/4)
 		if read(f, limit, parseSize) && bufferKnown && *limit > l.BufferBytes/2 {
@@ -243,6 +246,7 @@ func (b *builder) readListener(o *object, l *Listener) {
 		l.LengthBytes = 4
 	}
 	read(only(o.optional("length_bytes"), Length), &l.LengthBytes, parseLengthBytes)
+	read(only(o.optional("spool"), append([]Protocol{HTTP, JSONL}, framed...)...), &l.Spool, parseBool)
 	read(only(o.optional("advertise"), Kafka), &l.Advertise, parseAdvertised)
 	read(only(o.optional("rest_always_200"), HTTP), &l.RESTAlways200, parseBool)
 	read(only(o.optional("reply_timeout"), HTTP, JSONL, Kafka), &l.ReplyTimeout, parseTimeout)

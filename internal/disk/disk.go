@@ -13,6 +13,9 @@ import (
 	"syscall"
 )
 
+// ErrInUse is the error for a directory that another process has.
+var ErrInUse = errors.New("in use by another kproxy; give each its own")
+
 // File is an open file. What is written survives a crash only after Sync.
 type File interface {
 	io.ReaderAt
@@ -74,7 +77,10 @@ func (d *Local) lock(create bool) (*os.File, error) {
 	}
 	if err := syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
 		dir.Close()
-		return nil, fmt.Errorf("data_dir %s is in use by another kproxy; give each its own (%w)", d.path, err)
+		if errors.Is(err, syscall.EWOULDBLOCK) {
+			return nil, fmt.Errorf("data_dir %s is %w", d.path, ErrInUse)
+		}
+		return nil, fmt.Errorf("locking data_dir %s: %w", d.path, err)
 	}
 	d.locked = dir
 	return dir, nil
@@ -90,6 +96,12 @@ func (d *Local) make() error {
 	}
 	defer parent.Close()
 	return parent.Sync()
+}
+
+// Claim makes the directory now, so that a second process is refused at its start.
+func (d *Local) Claim() error {
+	_, err := d.lock(true)
+	return err
 }
 
 // Close lets another process have the directory.

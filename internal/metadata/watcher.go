@@ -25,11 +25,12 @@ const (
 
 // Health is a snapshot of the cluster as a whole.
 type Health struct {
-	Up      bool
-	Err     error     // why it is down; nil until it was first tried
-	Since   time.Time // when Up last changed
-	ID      string    // the last cluster id that it gave
-	Brokers []int32
+	Up       bool
+	Err      error     // why it is down; nil until it was first tried
+	Since    time.Time // when Up last changed
+	ID       string    // the last cluster id that it gave
+	FormerID string    // the one before, if it has changed
+	Brokers  []int32
 }
 
 // Watcher keeps the snapshots of one cluster fresh. One goroutine does all the
@@ -212,7 +213,9 @@ func (w *Watcher) forgetTopics() {
 
 func (w *Watcher) setHealth(is Health) {
 	was := w.Health()
-	is.Since = was.Since
+	if is.Since, is.FormerID = was.Since, was.FormerID; is.ID != was.ID {
+		is.FormerID = was.ID
+	}
 	if is.Up != was.Up {
 		is.Since = time.Now()
 	}

@@ -102,6 +102,20 @@ func (b *Batch) DropFirst(n int) {
 	b.Records, b.Results = slices.Delete(b.Records, 0, n), b.Results[:len(b.Results)-n]
 }
 
+// Pending returns the records that have no outcome yet. They share the batch's memory.
+func (b *Batch) Pending() []Record {
+	if !slices.ContainsFunc(b.Results, func(r Result) bool { return r.Outcome != Pending }) {
+		return b.Records
+	}
+	var pending []Record
+	for i := range b.Results {
+		if b.Results[i].Outcome == Pending {
+			pending = append(pending, b.Records[i])
+		}
+	}
+	return pending
+}
+
 // Cost is what the batch is charged to the budget.
 func (b *Batch) Cost() int64 { return b.cost }
 

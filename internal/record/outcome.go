@@ -18,10 +18,12 @@ const (
 	// Unknown means that the record reached the Kafka client, and no
 	// acknowledgement has come.
 	Unknown
+	// Spooled means that the record is synced to this host's disk.
+	Spooled
 )
 
 func (o Outcome) String() string {
-	return [...]string{"pending", "written", "rejected", "unknown"}[o]
+	return [...]string{"pending", "written", "rejected", "unknown", "spooled"}[o]
 }
 
 // Code is the stable name of the reason why a record was not written.

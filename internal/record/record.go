@@ -47,6 +47,9 @@ type Origin struct {
 	// Replies is false for senders that cannot be told an outcome. Their
 	// records wait for as long as it takes, and are sent again after an error.
 	Replies bool
+	// Stored says that the records were read from disk, and stay there until they
+	// have an outcome. Counted says that they were already counted as received.
+	Stored, Counted bool
 }
 
 // Sink takes records from listeners. It is safe for concurrent use.

@@ -6,12 +6,13 @@ import "time"
 // block while there is no room, which is what stops a listener from reading.
 // One goroutine uses it at a time.
 type Sender struct {
-	origin  Origin
-	sink    Sink
-	budget  *Budget
-	account account
-	timeout time.Duration
-	waited  time.Duration // the part of timeout that was spent waiting for room
+	origin   Origin
+	sink     Sink
+	budget   *Budget
+	account  account
+	overdraw bool
+	timeout  time.Duration
+	waited   time.Duration // the part of timeout that was spent waiting for room
 }
 
 // NewSender returns a sender whose requests are answered within replyTimeout.
@@ -30,6 +31,10 @@ func (s *Sender) Begin() { s.waited = 0 }
 // BeginWithin is Begin for a request that has a timeout of its own.
 func (s *Sender) BeginWithin(timeout time.Duration) { s.timeout, s.waited = timeout, 0 }
 
+// Overdraw makes the sender take memory without ever waiting. It is for records
+// that fitted the budget before a restart.
+func (s *Sender) Overdraw() { s.overdraw = true }
+
 // patiently runs wait, which gives up when its channel fires, against what is
 // left of the reply timeout.
 func (s *Sender) patiently(wait func(giveUp <-chan time.Time) bool) bool {
@@ -45,6 +50,10 @@ func (s *Sender) patiently(wait func(giveUp <-chan time.Time) bool) bool {
 }
 
 func (s *Sender) reserve(n int64) *Error {
+	if s.overdraw {
+		s.budget.used.Add(n)
+		return nil
+	}
 	if s.account.try(n) || s.patiently(func(giveUp <-chan time.Time) bool { return s.account.await(n, giveUp) }) {
 		return nil
 	}
@@ -55,7 +64,7 @@ func (s *Sender) reserve(n int64) *Error {
 // does so too; a listener that knows the topic calls Admit before it reads.
 func (s *Sender) Admit(topic string) *Error {
 	room := s.sink.Crowded(topic, s.origin.Replies)
-	if room == nil {
+	if room == nil || s.overdraw {
 		return nil
 	}
 	admitted := s.patiently(func(giveUp <-chan time.Time) bool {

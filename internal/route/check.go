@@ -35,7 +35,7 @@ func (d *destination) check(r *record.Record, now time.Time) *record.Error {
 	if r.Key == nil && limits.Compacted {
 		return record.Errorf(record.BadRequest, "%v is compacted, so a record needs a key", d.name)
 	}
-	if len(r.Headers) > 0 && !d.state.Headers {
+	if len(r.Headers) > 0 && d.state != nil && d.state.Connected && !d.state.Headers {
 		return record.Errorf(record.BadRequest, "cluster %s is older than Kafka 0.11 and cannot store headers", d.name.Cluster)
 	}
 	if r.Timestamp == record.NoTimestamp {

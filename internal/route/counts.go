@@ -20,6 +20,8 @@ type counts struct {
 	// lost is the part of rejected and unknown that a shutdown caused, and that
 	// no sender was told about.
 	lost atomic.Int64
+	// saved is the part of waiting that a shutdown put on disk.
+	saved atomic.Int64
 	// unacknowledged counts the records that the Kafka client failed and that are
 	// not sent again, even if their senders had been answered before.
 	unacknowledged atomic.Int64

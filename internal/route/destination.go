@@ -61,6 +61,8 @@ type destination struct {
 	// hopeless says that blocked will not pass by itself, so senders that can
 	// be told are told at once.
 	hopeless bool
+	// stuckSince is when the destination, or one of its lanes, last stopped flowing.
+	stuckSince time.Time
 }
 
 func newDestination(r *Router, c *Cluster, name record.Destination) *destination {
@@ -180,6 +182,11 @@ func (d *destination) reconsider(now time.Time) {
 			opened = unlimited
 		}
 		d.dispatchQueue(opened, now)
+	}
+	if d.blocked == nil && d.stuckLane() < 0 {
+		d.stuckSince = time.Time{}
+	} else if d.stuckSince.IsZero() {
+		d.stuckSince = now
 	}
 }
 

@@ -33,6 +33,11 @@ func (d *destination) submit(e *entry) {
 // turnAway tells a sender that its topic is missing or forbidden. Records of
 // senders that cannot be told wait for the topic.
 func (d *destination) turnAway(e *entry) {
+	d.rejectHopeless(e)
+	d.settle(e)
+}
+
+func (d *destination) rejectHopeless(e *entry) {
 	switch {
 	case !e.batch.Origin.Replies:
 	case e.untouched():
@@ -40,7 +45,6 @@ func (d *destination) turnAway(e *entry) {
 	default:
 		d.rejectWaiting(e, func(int) *record.Error { return d.blocked })
 	}
-	d.settle(e)
 }
 
 // shed rejects records for partitions that are stuck or do not exist yet, which

@@ -145,6 +145,16 @@ func (d *destination) whyClosed(p int32) *record.Error {
 	return record.Errorf(record.Unavailable, "partition %d of %v is not ready", p, d.name)
 }
 
+// stuckLane returns the first partition that is stuck, or -1.
+func (d *destination) stuckLane() int32 {
+	for p := range d.topic.Count() {
+		if d.isStuck(p) {
+			return p
+		}
+	}
+	return -1
+}
+
 // isStuck reports whether records for partition p may have to wait for long.
 func (d *destination) isStuck(p int32) bool {
 	l := &d.lanes[p]

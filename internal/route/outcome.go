@@ -75,7 +75,9 @@ func (d *destination) collect(e *entry, f *producer.Flight) (news bool) {
 	if cause == nil {
 		return news
 	}
-	e.route.counts.resent.Add(resent)
+	if !d.closed { // else they are saved or lost, not sent again
+		e.route.counts.resent.Add(resent)
+	}
 	e.route.counts.unacknowledged.Add(errs - resent)
 	d.watch.Refresh()
 	return true

@@ -152,11 +152,20 @@ func (r *Router) Crowded(name string, replies bool) <-chan struct{} {
 
 // Submit implements record.Sink.
 func (r *Router) Submit(b *record.Batch) {
+	if !r.withRoute(b, func(rt *route) { r.submit(rt, b) }) {
+		b.Answer()
+		b.Release()
+	}
+}
+
+// withRoute calls use with a batch's route, under the lock. If its name is
+// refused, it rejects every record and reports false.
+func (r *Router) withRoute(b *record.Batch, use func(*route)) bool {
 	r.mu.RLock()
 	if rt := r.routes[b.Topic]; rt != nil && !r.closed {
-		r.submit(rt, b)
+		use(rt)
 		r.mu.RUnlock()
-		return
+		return true
 	}
 	r.mu.RUnlock()
 
@@ -164,8 +173,8 @@ func (r *Router) Submit(b *record.Batch) {
 	defer r.mu.Unlock()
 	rt, err := r.open(b.Topic)
 	if err == nil {
-		r.submit(rt, b)
-		return
+		use(rt)
+		return true
 	}
 	r.reject(b.Origin, b.Topic, len(b.Records), err)
 	for i := range b.Results {
@@ -174,13 +183,14 @@ func (r *Router) Submit(b *record.Batch) {
 	if b.Refusal = err; b.Sequence != nil {
 		b.Sequence.Failed.Store(true)
 	}
-	b.Answer()
-	b.Release()
+	return false
 }
 
 func (r *Router) submit(rt *route, b *record.Batch) {
 	e := &entry{batch: b, route: rt, arrived: time.Now(), waiting: len(b.Records)}
-	rt.counts.received.Add(int64(len(b.Records)))
+	if !b.Origin.Counted {
+		rt.counts.received.Add(int64(len(b.Records)))
+	}
 	if b.Origin.Replies {
 		b.Expire = func() {
 			r.mu.RLock()
@@ -199,14 +209,19 @@ func (r *Router) Reject(from record.Origin, name string, n int, why *record.Erro
 }
 
 func (r *Router) reject(from record.Origin, name string, n int, why *record.Error) {
-	counts := &r.other
-	if rt := r.routes[name]; rt != nil {
-		counts = &rt.counts
-	} else {
-		name = OtherRoutes
+	counts, name := r.countsOf(name)
+	if !from.Counted {
+		counts.received.Add(int64(n))
 	}
-	counts.received.Add(int64(n))
 	r.noteFailure(counts, from, name, n, why)
+}
+
+// countsOf returns where a name's records are counted, and under what name.
+func (r *Router) countsOf(name string) (*counts, string) {
+	if rt := r.routes[name]; rt != nil {
+		return &rt.counts, name
+	}
+	return &r.other, OtherRoutes
 }
 
 // noteFailure counts received records that will not be reported as written.
@@ -216,7 +231,7 @@ func (r *Router) noteFailure(counts *counts, from record.Origin, name string, n 
 	} else {
 		counts.rejected.Add(int64(n))
 	}
-	if !from.Replies && (why.Code == record.ShuttingDown || why.Code == record.Timeout) {
+	if !from.Replies && !from.Stored && (why.Code == record.ShuttingDown || why.Code == record.Timeout) {
 		counts.lost.Add(int64(n))
 	}
 	r.rejections.add(from, name, n, why)

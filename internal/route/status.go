@@ -37,6 +37,8 @@ type ClusterStatus struct {
 	ID      string    `json:"id"`
 	Brokers int       `json:"brokers"`
 	Error   string    `json:"error,omitempty"`
+	// FormerID is the id that this address gave before, if it has changed.
+	FormerID string `json:"former_id,omitempty"`
 	// DataLossEvents counts the times that a broker had lost its producer state.
 	DataLossEvents int64 `json:"data_loss_events"`
 }
@@ -53,7 +55,8 @@ type RouteStatus struct {
 	// OldestWaiting is when the oldest waiting record arrived.
 	OldestWaiting time.Time `json:"oldest_waiting,omitzero"`
 	// Problem is what keeps records from going, if anything does.
-	Problem string `json:"problem,omitempty"`
+	Problem      string    `json:"problem,omitempty"`
+	ProblemSince time.Time `json:"problem_since,omitzero"`
 }
 
 // Clusters returns the health of each cluster, by name.
@@ -61,7 +64,7 @@ func (r *Router) Clusters() []ClusterStatus {
 	var clusters []ClusterStatus
 	for _, c := range r.clusters {
 		h := c.watcher.Health()
-		s := ClusterStatus{Name: c.name, Up: h.Up, Since: h.Since, ID: h.ID, Brokers: len(h.Brokers), DataLossEvents: c.producer.DataLossEvents()}
+		s := ClusterStatus{Name: c.name, Up: h.Up, Since: h.Since, ID: h.ID, FormerID: h.FormerID, Brokers: len(h.Brokers), DataLossEvents: c.producer.DataLossEvents()}
 		if h.Err != nil {
 			s.Error = h.Err.Error()
 		}
@@ -121,7 +124,7 @@ func (d *destination) status(rt *route) RouteStatus {
 		}
 	}
 	if why := d.problem(rt); why != nil {
-		s.Problem = why.Message
+		s.Problem, s.ProblemSince = why.Message, d.stuckSince
 	}
 	return s
 }
@@ -131,10 +134,8 @@ func (d *destination) problem(rt *route) *record.Error {
 	if d.blocked != nil || rt.partitions > d.topic.Count() {
 		return d.whyWaiting(&entry{route: rt}, 0)
 	}
-	for p := range d.topic.Count() {
-		if d.isStuck(p) {
-			return d.whyClosed(p)
-		}
+	if p := d.stuckLane(); p >= 0 {
+		return d.whyClosed(p)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package httpin
 
 import (
+	"cmp"
 	"net/http"
 	"time"
 
@@ -109,25 +110,27 @@ func (x *exchange) reject(n int, err *record.Error) {
 	x.fail(err)
 }
 
-// statusOf is 200 only if every record was written, and a 4xx or 503 only if
-// none was or will be.
+// statusOf is 200 only if every record was written, 202 if spooled, and a 4xx
+// or 503 only if none was or will be.
 func statusOf(results []record.Result) int {
 	var rejection *record.Error
-	written := false
+	taken := 0 // the status of the records that were written or spooled
 	for i := range results {
 		switch r := &results[i]; {
 		case r.Outcome == record.Unknown:
 			return r.Err.Code.HTTPStatus()
 		case r.Outcome == record.Written:
-			written = true
+			taken = http.StatusOK
+		case r.Outcome == record.Spooled:
+			taken = http.StatusAccepted
 		case rejection == nil:
 			rejection = r.Err
 		}
 	}
 	switch {
 	case rejection == nil:
-		return http.StatusOK
-	case written:
+		return cmp.Or(taken, http.StatusOK)
+	case taken != 0:
 		return http.StatusInternalServerError
 	}
 	return rejection.Code.HTTPStatus()

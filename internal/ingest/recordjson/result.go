@@ -25,6 +25,8 @@ func (e *Encoder) Append(dst []byte, r *record.Result, id []byte) []byte {
 		}
 		dst = strconv.AppendInt(append(dst, e.prefix...), int64(r.Partition), 10)
 		dst = strconv.AppendInt(append(dst, `,"offset":`...), r.Offset, 10)
+	} else if r.Outcome == record.Spooled {
+		dst = append(dst, `{"outcome":"spooled"`...)
 	} else {
 		dst = appendString(append(dst, `{"outcome":`...), r.Outcome.String())
 		dst = appendString(append(dst, `,"code":`...), string(r.Err.Code))

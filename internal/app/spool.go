@@ -1,0 +1,69 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"kproxy/internal/config"
+	"kproxy/internal/disk"
+	"kproxy/internal/record"
+	"kproxy/internal/route"
+	"kproxy/internal/spool"
+)
+
+func (a *App) spools() bool {
+	return slices.ContainsFunc(a.cfg.Listeners, func(l config.Listener) bool { return l.Spool })
+}
+
+func (a *App) openDataDir() (err error) {
+	if a.dataDir, err = disk.OpenLocal(a.cfg.DataDir); err != nil {
+		return err
+	}
+	a.closers = append(a.closers, a.dataDir.Close)
+	if a.spools() || a.cfg.Fleet != nil {
+		return a.dataDir.Claim()
+	}
+	return nil
+}
+
+// openSpool is needed even if no listener spools: an earlier process may have.
+func (a *App) openSpool() (err error) {
+	a.spool, err = spool.Open(spool.Options{Dir: a.dataDir, Limit: a.cfg.Limits.SpoolBytes, Next: a.router, Budget: a.budget, Log: a.log})
+	return err
+}
+
+// startSpool comes after the journal has given the routes, and before any listener reads.
+func (a *App) startSpool() error { return a.spool.Start() }
+
+// save stores what a shutdown could not deliver.
+func (a *App) save(batches []*record.Batch) error {
+	// Two processes that never needed the directory may both be stopping, and
+	// the first is about to let go of it.
+	for end := time.Now().Add(2 * time.Second); errors.Is(a.dataDir.Claim(), disk.ErrInUse) && time.Now().Before(end); {
+		time.Sleep(50 * time.Millisecond)
+	}
+	return a.spool.Save(batches)
+}
+
+// spooledRouter makes the spool take part in a switch's drain.
+type spooledRouter struct {
+	*route.Router
+	spool *spool.Spool
+}
+
+// Drain implements migrate.Router.
+func (r spooledRouter) Drain(ctx context.Context, names []string, unnamed bool) error {
+	if err := r.Router.Drain(ctx, names, unnamed); err != nil {
+		return err
+	}
+	return r.spool.Sync()
+}
+
+// Abandon implements migrate.Router.
+func (r spooledRouter) Abandon(names []string, unnamed bool) map[string]route.Leftover {
+	leftovers := r.Router.Abandon(names, unnamed)
+	_ = r.spool.Sync() // a forced switch accepts duplicates
+	return leftovers
+}

@@ -1,0 +1,275 @@
+// Package spool keeps records on disk: in a log for each topic in front of the
+// router, for listeners that ask for it, and at exit whatever could not be delivered.
+//
+// Locks are taken in this order: Spool.mu, a log's settling, its appending, its
+// mu. The router calls back under its own locks and takes a log's mu, so nothing
+// that may wait for a destination is called with that held.
+package spool
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"kproxy/internal/disk"
+	"kproxy/internal/record"
+)
+
+const (
+	settleEvery = 100 * time.Millisecond
+	// maxLogs bounds the files and goroutines that senders can cause by inventing
+	// topics while a cluster is down.
+	maxLogs = 4096
+)
+
+// Next is the sink behind the spool, which also keeps the counts.
+type Next interface {
+	record.Sink
+	// Vet counts a batch as received, and rejects in its results the records that
+	// are sure to be refused. It may block briefly to look a topic up.
+	Vet(*record.Batch)
+	// Receive counts records that an earlier process spooled.
+	Receive(topic string, n int64)
+	// Withdraw gives an outcome to received records that will not be submitted.
+	Withdraw(from record.Origin, topic string, n int, why *record.Error)
+}
+
+// Options configure a Spool.
+type Options struct {
+	Dir    disk.Dir
+	Limit  int64 // of the segments' bytes
+	Next   Next
+	Budget *record.Budget
+	Log    *zap.Logger
+}
+
+// Spool is a record.Sink that answers once a record is synced to disk.
+type Spool struct {
+	dir          disk.Dir
+	limit        int64
+	segmentBytes int64
+	next         Next
+	budget       *record.Budget
+	log          *zap.Logger
+
+	used        atomic.Int64
+	damaged     atomic.Int64
+	deadLetters deadLetters
+	buffers     record.Slabs[byte]
+	scratch     record.Slabs[record.Record]
+	stop        context.CancelFunc
+	readers     sync.WaitGroup
+	writers     sync.WaitGroup
+	settler     sync.WaitGroup
+
+	mu     sync.RWMutex
+	logs   map[string]*log // by topic
+	saved  []*log          // oldest first
+	sealed bool
+}
+
+// Open takes over the logs in the directory. It writes nothing if there are none.
+func Open(opts Options) (*Spool, error) {
+	s := &Spool{
+		dir: opts.Dir, limit: opts.Limit, segmentBytes: min(opts.Limit/16, 32<<20), next: opts.Next, budget: opts.Budget, log: opts.Log,
+		deadLetters: deadLetters{dir: opts.Dir}, logs: map[string]*log{}, stop: func() {},
+	}
+	found, err := listLogs(s.dir)
+	if err != nil {
+		return nil, fmt.Errorf("listing the spool: %w", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		l := newLog(s, name, "")
+		if err := l.recover(found[name]); err != nil {
+			return nil, err
+		}
+		s.used.Add(l.bytes)
+		if l.saved = strings.HasPrefix(name, savedPrefix); l.saved || l.topic == "" {
+			l.saved = true // with no intact frame, all that is left is to report it and clear it away
+			s.saved = append(s.saved, l)
+		} else {
+			s.logs[l.topic] = l
+		}
+	}
+	return s, nil
+}
+
+// Start passes on what the last shutdown saved, which so goes ahead of any new
+// record, and then begins to deliver the logs.
+func (s *Spool) Start() error {
+	for _, l := range s.saved {
+		if n := l.written - l.delivered; n > 0 {
+			s.log.Info("sending the records that a shutdown saved", zap.Int64("records", n))
+		}
+		if err := l.newReader().run(); err != nil {
+			return fmt.Errorf("reading the saved records in %s: %w", s.dir.Path(l.name), err)
+		}
+	}
+	s.tidy(false) // a topic's next log must not meet the remains of its last
+	for _, l := range s.logs {
+		s.next.Receive(l.topic, l.written-l.delivered)
+		s.run(l)
+	}
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.settler.Go(func() { s.settleLoop(ctx) })
+	return nil
+}
+
+func (s *Spool) run(l *log) {
+	s.writers.Go(l.writeLoop)
+	s.readers.Go(func() { _ = l.newReader().run() }) // only a saved log gives up on an error
+}
+
+// Crowded implements record.Sink. A topic is crowded while its log cannot be written.
+func (s *Spool) Crowded(topic string, _ bool) <-chan struct{} {
+	s.mu.RLock()
+	l := s.logs[topic]
+	s.mu.RUnlock()
+	if l == nil {
+		return s.next.Crowded(topic, true)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.room
+}
+
+// Reject implements record.Sink.
+func (s *Spool) Reject(from record.Origin, topic string, n int, why *record.Error) {
+	s.next.Reject(from, topic, n, why)
+}
+
+// Submit implements record.Sink.
+func (s *Spool) Submit(b *record.Batch) {
+	s.next.Vet(b)
+	it := &item{batch: b, topic: b.Topic, records: b.Pending()}
+	it.size = storedSize(it.topic, it.records)
+	var why *record.Error
+	if len(it.records) > 0 {
+		if why = s.enqueue(it); why == nil {
+			return
+		}
+		s.next.Withdraw(b.Origin, it.topic, len(it.records), why)
+		it.answer(record.Failure(why))
+	}
+	it.answer(record.Result{})
+	b.Release()
+}
+
+func (s *Spool) enqueue(it *item) *record.Error {
+	s.mu.RLock()
+	l := s.logs[it.topic]
+	s.mu.RUnlock()
+	if l != nil && l.enqueue(it) {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch l = s.logs[it.topic]; {
+	case s.sealed:
+		return record.Errorf(record.ShuttingDown, "kproxy is shutting down")
+	case l != nil && l.enqueue(it):
+		return nil
+	case len(s.logs) >= maxLogs && it.batch.Origin.Replies:
+		return record.Errorf(record.Overloaded, "the spool already holds records of %d topics", maxLogs)
+	}
+	l = newLog(s, logName(it.topic), it.topic)
+	s.logs[it.topic] = l
+	l.enqueue(it)
+	s.run(l)
+	return nil
+}
+
+// enqueue reports false if the log is closed.
+func (l *log) enqueue(it *item) (taken bool) {
+	l.update(func() {
+		if taken = !l.closing; taken {
+			it.batch.Expire = func() { l.expire(it) }
+			l.queue = append(l.queue, it)
+		}
+	})
+	return taken
+}
+
+// reserve takes n bytes for a log that has own. One log may fill nine tenths of
+// what the others leave, so a stuck topic never takes it all; and an empty one
+// may always begin, however large its batch.
+func (s *Spool) reserve(n, own int64, regardless bool) bool {
+	for {
+		used := s.used.Load()
+		if fits := own+n <= (s.limit-used+own)/10*9; !fits && !regardless && (own > 0 || used >= s.limit) {
+			return false
+		}
+		if s.used.CompareAndSwap(used, used+n) {
+			return true
+		}
+	}
+}
+
+func (s *Spool) release(n int64) { s.used.Add(-n) }
+
+func (s *Spool) isTight() bool { return s.used.Load() > s.limit/2 }
+
+func (s *Spool) allLogs() []*log {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.AppendSeq(slices.Clone(s.saved), maps.Values(s.logs))
+}
+
+func (s *Spool) settleLoop(ctx context.Context) {
+	ticker := time.NewTicker(settleEvery)
+	defer ticker.Stop()
+	var reported time.Time
+	var deadLetters int64
+	for {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		err := s.tidy(false)
+		if n := s.deadLetters.count.Load(); (err != nil || n > deadLetters) && time.Since(reported) > 10*time.Second {
+			if err != nil {
+				s.log.Error("cannot record how far the spool has been delivered", zap.Error(err))
+			}
+			if n > deadLetters {
+				s.log.Error("records that their destination cannot take were moved to the dead-letter file",
+					zap.Int64("records", n-deadLetters), zap.String("file", s.dir.Path(deadLetterName)))
+			}
+			reported, deadLetters = time.Now(), n
+		}
+	}
+}
+
+// tidy settles every log, and drops those that are finished. It returns the first error.
+func (s *Spool) tidy(sync bool) (err error) {
+	for _, l := range s.allLogs() {
+		err = cmp.Or(err, l.settle(sync))
+		if l.retire() {
+			s.mu.Lock()
+			s.saved = slices.DeleteFunc(s.saved, func(other *log) bool { return other == l })
+			if s.logs[l.topic] == l {
+				delete(s.logs, l.topic)
+			}
+			s.mu.Unlock()
+		}
+	}
+	return err
+}
+
+// Sync makes durable how far the logs have been delivered, so that no crash can
+// send to a route's new destination what its old one has.
+func (s *Spool) Sync() error {
+	if err := s.tidy(true); err != nil {
+		return fmt.Errorf("syncing the spool's position: %w", err)
+	}
+	return nil
+}
