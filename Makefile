@@ -1,5 +1,7 @@
 # ARGS goes to `go test` or to the benchmark:  make integration ARGS='-run TestTopicGrows'
 ARGS ?=
+# How long each target of `make fuzz` runs.
+FUZZTIME ?= 10m
 
 # Built outside the module, so that its dependencies stay out of go.mod.
 LINT_VERSION := v2.15.0
@@ -11,7 +13,7 @@ GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
 # Without -v, go test would hide a skip and its advice on what to install.
 INTEGRATION := go test -v -race -count=1 -p 1 -parallel 4
 
-.PHONY: build test unit integration soak lint bench
+.PHONY: build test unit integration soak fuzz lint bench
 
 build:
 	go build -trimpath -o bin/kproxy ./cmd/kproxy
@@ -29,6 +31,15 @@ integration:
 
 soak:
 	KPROXY_SOAK=1 $(INTEGRATION) -timeout 2h ./integration/... $(ARGS)
+
+# go test fuzzes one target at a time. It saves a finding in the package's testdata, where `make unit` replays it.
+fuzz:
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' cmd internal); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' $$file); do \
+			echo "$$target in $$file"; \
+			go test ./$$(dirname $$file) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $(ARGS); \
+		done; \
+	done
 
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run ./...
