@@ -89,7 +89,10 @@ func (c *codecs) decode(codec int8, dst, src []byte) ([]byte, error) {
 	}
 	c.zstdOnce.Do(func() { c.zstd, _ = zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true)) }) // it fails only for a wrong option
 	out, err := c.zstd.DecodeAll(src, dst[:0])
-	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(out) > len(dst) {
+	// Where a frame declares no size, a block that does not fit is reported like a
+	// corrupt one. So an error is believed only if the largest block had room.
+	const maxBlock = 128 << 10
+	if errors.Is(err, zstd.ErrDecoderSizeExceeded) || len(out) > len(dst) || err != nil && len(dst)-len(out) < maxBlock {
 		return nil, errNoRoom
 	}
 	return out, err
