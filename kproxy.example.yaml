@@ -36,6 +36,18 @@ listeners:
     address: 127.0.0.1:5140
     topic: logs
     key_separator: "\t"
+    # key_field: id # in its place: the key is this field of a JSON record
+    # null_marker: '\N' # a key or value equal to this is null
+
+  # Other framings, which take the same keys.
+  - {protocol: syslog, address: "127.0.0.1:5141", topic: logs}
+  - {protocol: nul, address: "127.0.0.1:5142", topic: logs}
+  - {protocol: length, address: "127.0.0.1:5143", topic: logs, length_bytes: 4}
+
+  # Kafka producers, from 0.8.2 on, with this as bootstrap.servers.
+  - protocol: kafka
+    address: 127.0.0.1:9192
+    # advertise: kproxy.example.com:9192 # behind NAT or a load balancer
 
 # Health checks, and the commands that talk to a running proxy. Off loopback it needs users.
 admin:
@@ -53,9 +65,9 @@ data_dir: kproxy-data
 # These are the defaults.
 limits:
   max_record_bytes: 1MiB # the topic's own max.message.bytes applies too
-  max_request_bytes: 16MiB # an HTTP body, after decompression
+  max_request_bytes: 16MiB # an HTTP body or a Kafka request, after decompression
   buffer_bytes: 256MiB # all records in memory
   spool_bytes: 10GiB # on disk, for listeners with `spool: true`
-  reply_timeout: 30s # an http or jsonl listener may set its own
+  reply_timeout: 30s # an http, jsonl or kafka listener may set its own
   shutdown_delay: 0s # unready but still accepting, while a load balancer catches up
   shutdown_timeout: 25s # to deliver what is in memory
