@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -23,7 +24,9 @@ const (
 	spoolPrefix  = "spool-"
 	savedPrefix  = "saved-"
 	cursorSuffix = ".cursor"
-	cursorMagic  = "KPC\x01"
+	// A cursor is this, the format's version, the number, and a CRC-32C of all that.
+	cursorMagic = "KPC"
+	cursorSize  = 16
 )
 
 // logName is a hash, since a topic's name can be too long for a file's.
@@ -73,7 +76,12 @@ func (l *log) recover(segments []*segment) error {
 		l.bytes += seg.size
 		l.written = max(l.written, seg.end)
 	}
-	l.segments, l.delivered = segments, l.readCursor()
+	cursor, err := l.readCursor()
+	if err != nil {
+		return fmt.Errorf("spool file %s: %w", l.spool.dir.Path(l.name+cursorSuffix), err)
+	}
+	// A killed process may not have synced it.
+	l.segments, l.delivered, l.unsynced = segments, cursor, cursor > 0
 	if len(segments) > 0 {
 		l.delivered = max(l.delivered, segments[0].first)
 	}
@@ -120,22 +128,27 @@ func (l *log) inspect(seg *segment, last bool) error {
 }
 
 // readCursor returns 0 if there is none, or it is damaged: that only costs duplicates.
-func (l *log) readCursor() int64 {
+func (l *log) readCursor() (int64, error) {
 	file, err := l.spool.dir.Open(l.name + cursorSuffix)
-	if err != nil {
-		return 0
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
 	}
 	defer file.Close()
-	data := make([]byte, len(encodeCursor(0)))
+	data, be := make([]byte, cursorSize), binary.BigEndian
 	_, _ = file.ReadAt(data, 0)
-	if n := int64(binary.BigEndian.Uint64(data[len(cursorMagic):])); slices.Equal(data, encodeCursor(n)) {
-		return n
+	switch {
+	case !bytes.HasPrefix(data, []byte(cursorMagic)) || be.Uint32(data[12:]) != checksum(0, data[:12]):
+		return 0, nil
+	case data[3] > Version:
+		return 0, newerVersion(data[3])
 	}
-	return 0
+	return int64(be.Uint64(data[4:])), nil
 }
 
 func encodeCursor(delivered int64) []byte {
-	data := binary.BigEndian.AppendUint64([]byte(cursorMagic), uint64(delivered))
+	data := binary.BigEndian.AppendUint64(append([]byte(cursorMagic), Version), uint64(delivered))
 	return binary.BigEndian.AppendUint32(data, checksum(0, data))
 }
 

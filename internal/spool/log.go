@@ -25,6 +25,7 @@ type log struct {
 	settling sync.Mutex
 	stored   int64 // what the cursor says
 	unsynced bool  // whether a crash of the host could set it back
+	retired  bool
 
 	mu        sync.Mutex
 	changed   sync.Cond // on anything below

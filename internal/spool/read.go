@@ -32,10 +32,43 @@ type reader struct {
 
 func (l *log) newReader() *reader {
 	r := &reader{log: l, sender: record.NewSender(l.spool.next, l.spool.budget, l.origin(), 0)}
-	if l.saved {
-		r.sender.Overdraw()
-	}
+	r.sender.Overdraw() // see hasMemory
 	return r
+}
+
+// hasMemory reports whether another parcel may be read. It needs the lock.
+//
+// A reader does not wait for the budget as other senders do. While its log is
+// full, the budget may be taken by batches that wait for the very room that
+// only this reader can make. And whatever else holds it, the logs together may
+// always have an eighth.
+func (l *log) hasMemory() bool {
+	switch budget := l.spool.budget; {
+	case l.saved:
+		return true
+	case l.window > 0:
+		return l.window < min(readWindow, budget.Share())
+	default:
+		return l.problem != nil || budget.HardShare() > 0 || l.spool.windows.Load() < budget.Limit()/8
+	}
+}
+
+// mayPass reports whether a parcel may go now. If the destination is crowded, it
+// first waits a little for room.
+func (r *reader) mayPass() bool {
+	if r.saved {
+		return true
+	}
+	if room := r.spool.next.Crowded(r.topic, false); room != nil {
+		select {
+		case <-room:
+		case <-time.After(retryEvery):
+		}
+		return false
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.hasMemory() // other readers may have taken it meanwhile
 }
 
 // run reads until told to stop. A saved log it reads to the end and returns:
@@ -71,7 +104,7 @@ func (r *reader) run() error {
 func (r *reader) awaitRecords() (*segment, segment, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for !r.stopReading && !r.saved && (r.read == r.written || r.window >= readWindow) {
+	for !r.stopReading && !r.saved && (r.read == r.written || !r.hasMemory()) {
 		if r.segment != nil && r.read == r.segment.end && !slices.Contains(r.segments, r.segment) {
 			r.closeSegment() // or its space would not be freed
 		}
@@ -102,8 +135,11 @@ func (r *reader) readSome(seg *segment, bounds segment) error {
 	case f.first > r.read:
 		r.ahead = &f
 		r.lose(bounds.name, f.first)
-	case f.end() > r.read:
+	case f.end() <= r.read: // delivered before a restart
+	case r.mayPass():
 		r.pass(f, bounds)
+	default:
+		r.ahead = &f
 	}
 	return nil
 }
@@ -150,8 +186,9 @@ func (r *reader) pass(f frame, bounds segment) {
 		}
 		end = more.end()
 	}
-	batch, _ := r.sender.Prepare(topic, records[r.read-f.first:]) // without replies it waits rather than fails
+	batch, _ := r.sender.Prepare(topic, records[r.read-f.first:]) // without replies it cannot fail
 	p := &parcel{end: end, cost: batch.Cost()}
+	r.spool.windows.Add(p.cost)
 	batch.OnAnswer = func(b *record.Batch) { r.answered(p, b) }
 	r.update(func() { r.read, r.parcels, r.window = end, append(r.parcels, p), r.window+p.cost })
 	r.sender.Submit(batch)

@@ -14,6 +14,10 @@ const readSize = 128 << 10
 // ErrNewerVersion is the error for a file that a later kproxy wrote.
 var ErrNewerVersion = errors.New("a newer kproxy wrote it; run that one until its spool is empty")
 
+func newerVersion(version byte) error {
+	return fmt.Errorf("it has format version %d, and the newest known is %d: %w", version, Version, ErrNewerVersion)
+}
+
 // scanner reads the intact frames of a segment, and steps over anything else.
 type scanner struct {
 	file   disk.File
@@ -52,7 +56,7 @@ func (s *scanner) next() (frame, error) {
 		}
 		if f, ok := parseHeader(s.unread, s.salt, s.offset); ok {
 			if f.version > Version {
-				return frame{}, fmt.Errorf("it has format version %d, and the newest known is %d: %w", f.version, Version, ErrNewerVersion)
+				return frame{}, newerVersion(f.version)
 			}
 			if err := s.need(headerSize + f.length); err != nil && !errors.Is(err, io.EOF) {
 				return frame{}, err

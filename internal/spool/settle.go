@@ -46,6 +46,7 @@ func (l *log) advance() {
 	for ; n < len(l.parcels) && l.parcels[n].done && l.parcels[n].dead == nil; n++ {
 		l.delivered = l.parcels[n].end
 		l.window -= l.parcels[n].cost
+		l.spool.windows.Add(-l.parcels[n].cost)
 	}
 	l.parcels = slices.Delete(l.parcels, 0, n)
 }
@@ -56,9 +57,8 @@ func (l *log) settle(sync bool) error {
 	l.settling.Lock()
 	defer l.settling.Unlock()
 	err := l.buryDead()
-	l.mu.Lock()
-	delivered := l.delivered
-	l.mu.Unlock()
+	var delivered int64
+	l.update(func() { delivered = l.delivered }) // which also has the reader look at the budget again
 	// Before the cursor, which a full disk may have no room for.
 	err = errors.Join(err, l.dropSegments(delivered))
 	if delivered == l.stored && !(sync && l.unsynced) {
@@ -134,14 +134,18 @@ func (l *log) retire() bool {
 	defer l.settling.Unlock()
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.retired {
+		return true // files of its name now belong to the topic's next log
+	}
 	if !l.isEmpty() || len(l.segments) > 0 || !l.saved && !l.closing && time.Since(l.lastWrite) < idleFor {
 		return false
 	}
 	// The segments must be gone for good first, or a crash would deliver them again.
-	if l.written > 0 && (l.spool.dir.Sync() != nil || remove(l.spool.dir, l.name+cursorSuffix) != nil) {
+	if (l.saved || l.written > 0) && (l.spool.dir.Sync() != nil || remove(l.spool.dir, l.name+cursorSuffix) != nil) {
 		return false
 	}
-	l.closing, l.stopReading, l.stored, l.unsynced = true, true, l.delivered, false
+	l.retired, l.closing, l.stopReading = true, true, true
+	l.stored, l.unsynced = l.delivered, false
 	l.changed.Broadcast()
 	return true
 }

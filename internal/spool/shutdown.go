@@ -3,6 +3,8 @@ package spool
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -34,7 +36,7 @@ func (s *Spool) Flush(ctx context.Context) {
 }
 
 // Seal writes what is queued, even beyond the limit, takes no more, and stops
-// passing records on. The budget must have been lifted.
+// passing records on.
 func (s *Spool) Seal() {
 	s.mu.Lock()
 	s.sealed = true
@@ -46,13 +48,22 @@ func (s *Spool) Seal() {
 	s.readers.Wait()
 }
 
-// Save stores and syncs the pending records of batches, for the next start.
+// Save stores and syncs the pending records of batches, for the next start. That
+// includes those that were read from a log, whose cursor cannot say which records
+// of a batch have been delivered and which have not.
 func (s *Spool) Save(batches []*record.Batch) error {
 	group := make([]*item, len(batches))
 	for i, b := range batches {
 		group[i] = &item{topic: b.Topic, records: b.Pending()}
 	}
-	l := newLog(s, fmt.Sprintf("%s%020d", savedPrefix, time.Now().UnixNano()), "")
+	// Names give the order of delivery, even if the clock has been set back.
+	at := time.Now().UnixNano()
+	for _, earlier := range s.allLogs() {
+		if n, err := strconv.ParseInt(strings.TrimPrefix(earlier.name, savedPrefix), 10, 64); err == nil {
+			at = max(at, n+1)
+		}
+	}
+	l := newLog(s, fmt.Sprintf("%s%020d", savedPrefix, at), "")
 	defer l.seal()
 	if _, _, err := l.append(group); err != nil {
 		_ = s.dir.Remove(segmentName(l.name, 0))

@@ -9,6 +9,7 @@ package spool
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -61,6 +62,7 @@ type Spool struct {
 	log          *zap.Logger
 
 	used        atomic.Int64
+	windows     atomic.Int64 // the sum of the logs'
 	damaged     atomic.Int64
 	deadLetters deadLetters
 	buffers     record.Slabs[byte]
@@ -113,7 +115,13 @@ func (s *Spool) Start() error {
 			return fmt.Errorf("reading the saved records in %s: %w", s.dir.Path(l.name), err)
 		}
 	}
-	s.tidy(false) // a topic's next log must not meet the remains of its last
+	err := s.tidy(false)
+	for _, l := range s.saved {
+		// The topic's next log would have the same name, and lose its files to this one.
+		if strings.HasPrefix(l.name, spoolPrefix) {
+			return errors.Join(fmt.Errorf("cannot clear away the empty spool files %s.*", s.dir.Path(l.name)), err)
+		}
+	}
 	for _, l := range s.logs {
 		s.next.Receive(l.topic, l.written-l.delivered)
 		s.run(l)
@@ -129,13 +137,14 @@ func (s *Spool) run(l *log) {
 	s.readers.Go(func() { _ = l.newReader().run() }) // only a saved log gives up on an error
 }
 
-// Crowded implements record.Sink. A topic is crowded while its log cannot be written.
+// Crowded implements record.Sink. A topic is crowded while its log cannot be
+// written, whatever the state of its destination.
 func (s *Spool) Crowded(topic string, _ bool) <-chan struct{} {
 	s.mu.RLock()
 	l := s.logs[topic]
 	s.mu.RUnlock()
 	if l == nil {
-		return s.next.Crowded(topic, true)
+		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
