@@ -27,33 +27,44 @@ const (
 var errNoRoom = errors.New("the output does not fit")
 
 // decompress returns the contents of src in memory that is charged to the
-// budget. It starts small and doubles, so a size that is merely declared takes
-// nothing, and no more than twice the work is done.
+// budget. It starts small and doubles, so no more than twice the work is done.
 func (d *decoder) decompress(codec int8, src []byte) ([]byte, *failure) {
-	if codec > codecZstd {
+	var frame zstd.Header
+	switch {
+	case codec > codecZstd:
 		return nil, failedAs(kerr.UnsupportedCompressionType, "compression codec %d is not known", codec)
+	case codec == codecZstd && frame.Decode(src) == nil && frame.FrameContentSize > uint64(d.bytesLeft):
+		return nil, inflatesTooFar()
 	}
-	for size := 4 * len(src); ; size *= 2 {
-		size = min(max(size, 1024), d.bytesLeft)
-		buffer, refusal := d.memory.Buffer(size)
-		if refusal != nil {
-			return nil, failed(refusal)
+	for size := 4 * len(src); ; size = 2 * max(size, 1) {
+		fresh := len(d.spare) < min(size, d.bytesLeft)
+		if fresh {
+			buffer, refusal := d.memory.Buffer(min(max(size, 1024), d.bytesLeft))
+			if refusal != nil {
+				return nil, failed(refusal)
+			}
+			d.buffers, d.spare = append(d.buffers, buffer), buffer
 		}
-		size = min(len(buffer), d.bytesLeft)
-		out, err := d.codecs.decode(codec, buffer[:size:size], src)
-		if err == nil {
-			d.buffers, d.bytesLeft = append(d.buffers, buffer), d.bytesLeft-len(out)
+		size = min(len(d.spare), d.bytesLeft)
+		out, err := d.codecs.decode(codec, d.spare[:size:size], src)
+		switch {
+		case err == nil:
+			d.spare, d.bytesLeft = d.spare[len(out):], d.bytesLeft-len(out)
 			return out, nil
-		}
-		d.memory.Recycle(buffer)
-		if !errors.Is(err, errNoRoom) {
+		case !errors.Is(err, errNoRoom):
 			return nil, corrupt("a batch does not decompress: %v", err)
-		}
-		if size == d.bytesLeft {
-			d.bytesLeft = 0 // or each partition of the request could cost this much work again
-			return nil, failed(record.Errorf(record.TooLarge, "decompressed, the request is larger than max_request_bytes"))
+		case size == d.bytesLeft:
+			return nil, inflatesTooFar()
+		case fresh:
+			last := len(d.buffers) - 1
+			d.memory.Recycle(d.buffers[last])
+			d.buffers, d.spare = d.buffers[:last], nil
 		}
 	}
+}
+
+func inflatesTooFar() *failure {
+	return failed(record.Errorf(record.TooLarge, "decompressed, a batch is larger than max_request_bytes"))
 }
 
 // codecs keeps decompressors for reuse. The zero value is ready to use.
@@ -146,6 +157,10 @@ func decodeSnappyBlock(dst, src []byte) ([]byte, error) {
 	n, err := s2.DecodedLen(src)
 	if err != nil {
 		return nil, err
+	}
+	const bestRatio = 22 // three bytes stand for 64 at most
+	if n/bestRatio > len(src) {
+		return nil, s2.ErrCorrupt
 	}
 	if n > len(dst) {
 		return nil, errNoRoom

@@ -38,10 +38,19 @@ type memory interface {
 
 // stamp is what an idempotent producer puts on a batch.
 type stamp struct {
-	idempotent bool
-	producer   int64
-	epoch      int16
-	sequence   int32
+	producer int64
+	epoch    int16
+	sequence int32
+}
+
+// stampOf reads the stamp of the batch that data begins with, if it has one. It
+// needs only the header, so that a batch which is refused keeps its place in line.
+func stampOf(data []byte) (s stamp, idempotent bool) {
+	const stampAt = 43
+	r := kbin.Reader{Src: data}
+	r.Span(stampAt)
+	s = stamp{r.Int64(), r.Int16(), r.Int32()}
+	return s, r.Ok() && data[magicAt] == 2 && s.producer >= 0 && s.sequence >= 0
 }
 
 // decoder reads the records of one partition, in message format 0, 1 or 2.
@@ -57,9 +66,9 @@ type decoder struct {
 	itemsLeft int // records and headers
 
 	records []record.Record // they point into the input and buffers
-	stamp   stamp
 
 	buffers [][]byte
+	spare   []byte // the unused end of the last buffer
 	items   int
 	held    int
 }
@@ -154,11 +163,8 @@ func (d *decoder) batch(entry []byte, alone bool) (f *failure) {
 	if b.Attributes&(transactional|control) != 0 {
 		return failedAs(kerr.TransactionalIDAuthorizationFailed, onlyProduces)
 	}
-	if b.ProducerID >= 0 && b.FirstSequence >= 0 {
-		if !alone {
-			return failedAs(kerr.InvalidRecord, "an idempotent producer sends one batch for a partition in each request")
-		}
-		d.stamp = stamp{true, b.ProducerID, b.ProducerEpoch, b.FirstSequence}
+	if _, idempotent := stampOf(entry); idempotent && !alone {
+		return failedAs(kerr.InvalidRecord, "an idempotent producer sends one batch for a partition in each request")
 	}
 	data := b.Records
 	if codec := int8(b.Attributes & codecBits); codec != 0 {

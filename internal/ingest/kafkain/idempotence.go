@@ -1,10 +1,10 @@
 package kafkain
 
 import (
+	"hash/maphash"
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -19,9 +19,8 @@ const (
 	maxProducers = 1 << 16
 	// keptAttempts is as many batches as a producer may have unanswered.
 	keptAttempts = 5
-	// gapFor is how long a missing batch is waited for. After that it must have
-	// gone through another instance, and the producer is told to start afresh.
-	gapFor = 10 * time.Second
+	// gapFor is how long a missing batch is waited for. See gap.
+	gapFor = 2 * time.Second
 )
 
 type producerKey struct {
@@ -35,11 +34,12 @@ type producerKey struct {
 type producers struct {
 	mu     sync.Mutex
 	states *lru.Cache[producerKey, *sequence]
+	seed   maphash.Seed
 }
 
 func newProducers() *producers {
 	states, _ := lru.New[producerKey, *sequence](maxProducers) // it fails only for a size below 1
-	return &producers{states: states}
+	return &producers{states: states, seed: maphash.MakeSeed()}
 }
 
 // sequence is what one producer has sent to one partition.
@@ -50,27 +50,37 @@ type sequence struct {
 	attempts []*attempt // in order, without gaps, ending at next
 	older    int64      // how many records were written before those
 	retry    *attempt   // the failed attempt that next is to repeat, if any
-	gapSince time.Time  // set while later numbers come and next does not
+	gap      gap
 }
 
-// attempt is a batch that was admitted.
-type attempt struct {
-	first, count int32
-	failed       atomic.Bool
-	batch        atomic.Pointer[record.Batch] // until it is answered
-
-	done    chan struct{}
-	verdict verdict // these two are set before done is closed
-	written int32   // how many records, from the first on, are in Kafka
+// gap is the lowest of the later numbers that come while next does not. A
+// producer always repeats its oldest unanswered batch first. So if it keeps
+// coming back to this one, those before it went through another instance.
+type gap struct {
+	sequence    int32
+	since, seen time.Time // zero if there is no gap
 }
 
-func (a *attempt) isDone() bool {
-	select {
-	case <-a.done:
-		return true
-	default:
-		return false
+// halfway tells numbers that are ahead from those behind, since they wrap.
+const halfway = math.MaxInt32 / 2
+
+func distance(from, to int32) int32 { return (to - from) & math.MaxInt32 }
+
+// waitedOut notes a number that is ahead, and reports whether to carry on from it.
+func (g *gap) waitedOut(sequence int32, now time.Time) bool {
+	switch later := distance(g.sequence, sequence); {
+	case later == 0 && !g.since.IsZero():
+		g.seen = now
+		return now.Sub(g.since) >= gapFor
+	case later >= halfway || now.Sub(g.seen) >= gapFor:
+		*g = gap{sequence, now, now}
 	}
+	return false
+}
+
+// restart forgets the past, and makes the batch with that stamp the next.
+func (seq *sequence) restart(s stamp) {
+	seq.epoch, seq.next, seq.attempts, seq.older, seq.retry, seq.gap = s.epoch, s.sequence, nil, 0, nil, gap{}
 }
 
 // lock returns a producer's state, locked.
@@ -84,20 +94,25 @@ func (ps *producers) lock(key producerKey, s stamp) *sequence {
 	ps.mu.Unlock()
 	seq.mu.Lock()
 	if s.epoch > seq.epoch {
-		seq.epoch, seq.next, seq.attempts, seq.older, seq.retry, seq.gapSince = s.epoch, s.sequence, nil, 0, nil, time.Time{}
+		seq.restart(s)
 	}
 	seq.review()
 	return seq
 }
 
 // refused notes a batch that could not be admitted, so that the one after it
-// does not pass for a producer's first.
-func (ps *producers) refused(key producerKey, s stamp) {
+// does not pass for a producer's first. It reports whether it repeats one that was.
+func (ps *producers) refused(key producerKey, s stamp) (repeat bool) {
 	seq := ps.lock(key, s)
 	defer seq.mu.Unlock()
-	if s.epoch == seq.epoch && s.sequence == seq.next {
-		seq.gapSince = time.Time{}
+	if s.epoch != seq.epoch {
+		return false
 	}
+	if s.sequence == seq.next {
+		seq.gap = gap{}
+		return seq.retry != nil && seq.retry.written > 0
+	}
+	return distance(seq.next, s.sequence) >= halfway
 }
 
 // review goes back to the first attempt that failed. The router rejects those
@@ -115,14 +130,18 @@ func (seq *sequence) review() {
 // submit admits a prepared batch, or joins it to the one that it repeats. It
 // returns a function that waits until deadline for the verdict.
 func (ps *producers) submit(key producerKey, s stamp, batch *record.Batch, sender *record.Sender, deadline time.Time) func() verdict {
+	count := int32(len(batch.Records))
+	id := identity{s.sequence, count, digest(ps.seed, batch.Records)}
 	seq := ps.lock(key, s)
 	defer seq.mu.Unlock()
-	count := int32(len(batch.Records))
+	if ahead := distance(seq.next, s.sequence); s.epoch == seq.epoch && ahead > 0 && ahead < halfway && seq.gap.waitedOut(s.sequence, time.Now()) {
+		seq.restart(s)
+	}
 	if s.epoch == seq.epoch && s.sequence == seq.next {
-		return seq.admit(batch, sender).waiter(deadline)
+		return seq.admit(id, batch, sender).waiter(deadline)
 	}
 	sender.Discard(batch)
-	if i := slices.IndexFunc(seq.attempts, func(a *attempt) bool { return a.first == s.sequence && a.count == count }); i >= 0 && s.epoch == seq.epoch {
+	if i := slices.IndexFunc(seq.attempts, func(a *attempt) bool { return a.identity == id }); i >= 0 && s.epoch == seq.epoch {
 		return seq.attempts[i].waiter(deadline)
 	}
 	v := seq.judge(s, count)
@@ -142,17 +161,13 @@ func (seq *sequence) judge(s stamp, count int32) verdict {
 	if len(seq.attempts) > 0 {
 		oldest = seq.attempts[0].first
 	}
-	const half = math.MaxInt32 / 2 // sequences wrap
-	ahead, behind := (s.sequence-seq.next)&math.MaxInt32, (oldest-s.sequence)&math.MaxInt32
-	if ahead < half && s.epoch == seq.epoch && seq.gapSince.IsZero() {
-		seq.gapSince = time.Now()
-	}
+	behind := distance(s.sequence, oldest)
 	switch {
 	case s.epoch < seq.epoch:
 		return refusal(kerr.InvalidProducerEpoch, "the producer has a newer epoch")
-	case behind >= count && int64(behind) <= min(seq.older, half):
+	case behind >= count && int64(behind) <= min(seq.older, halfway):
 		return refusal(kerr.DuplicateSequenceNumber, "the batch has already been written")
-	case ahead < half && time.Since(seq.gapSince) < gapFor:
+	case distance(seq.next, s.sequence) < halfway:
 		return refusal(kerr.NotEnoughReplicas, "an earlier batch of this producer has to be sent again first")
 	}
 	return refusal(kerr.OutOfOrderSequenceNumber, "the batch does not follow those that this kproxy has seen of the producer")
@@ -160,10 +175,10 @@ func (seq *sequence) judge(s stamp, count int32) verdict {
 
 // admit submits the batch that is next. The lock is what makes the order of
 // submission that of the numbers, whichever connections they came on.
-func (seq *sequence) admit(batch *record.Batch, sender *record.Sender) *attempt {
-	a := &attempt{first: seq.next, count: int32(len(batch.Records)), done: make(chan struct{})}
+func (seq *sequence) admit(id identity, batch *record.Batch, sender *record.Sender) *attempt {
+	a := &attempt{identity: id}
 	// The Kafka client may have split the failed attempt, and written a part.
-	if r := seq.retry; r != nil && r.first == a.first && r.count == a.count && r.written > 0 {
+	if r := seq.retry; r != nil && r.identity == id {
 		a.written = r.written
 		batch.DropFirst(int(r.written))
 	}
@@ -171,42 +186,30 @@ func (seq *sequence) admit(batch *record.Batch, sender *record.Sender) *attempt 
 	if n := len(seq.attempts); n > 0 {
 		batch.Sequence.EarlierFailed = &seq.attempts[n-1].failed
 	}
-	batch.OnAnswer = a.finish
-	seq.attempts, seq.next, seq.retry, seq.gapSince = append(seq.attempts, a), (a.first+a.count)&math.MaxInt32, nil, time.Time{}
-	a.batch.Store(batch)
-	sender.Submit(batch)
+	seq.attempts, seq.next, seq.retry, seq.gap = append(seq.attempts, a), (a.first+a.count)&math.MaxInt32, nil, gap{}
+	a.submit(batch, sender)
 	return a
 }
 
-// finish takes the batch's results, whether or not a request still waits for them.
-func (a *attempt) finish(batch *record.Batch) {
-	if a.verdict = verdictOfBatch(batch.Results); a.written > 0 {
-		if a.verdict.offset = -1; a.verdict.code != nil && a.verdict.code.Retriable {
-			a.verdict.code = kerr.NotEnoughReplicasAfterAppend
-		}
-	}
-	for i := 0; i < len(batch.Results) && batch.Results[i].Outcome == record.Written; i++ {
-		a.written++
-	}
-	a.batch.Store(nil)
-	batch.Release()
-	close(a.done)
+// identity is what a batch shares with its repeats. The numbers alone will not
+// do: a producer that gives up on a batch may use them for other records.
+type identity struct {
+	first, count int32
+	digest       uint64
 }
 
-func (a *attempt) waiter(deadline time.Time) func() verdict {
-	return func() verdict {
-		timer := time.NewTimer(time.Until(deadline))
-		defer timer.Stop()
-		select {
-		case <-a.done:
-		case <-timer.C:
-			if batch := a.batch.Load(); batch != nil && batch.Expire != nil {
-				batch.Expire() // rejects it if it still waits
-			}
+// digest leaves out timestamps, which some producers set anew for a retry.
+func digest(seed maphash.Seed, records []record.Record) uint64 {
+	var sum uint64
+	add := func(hash uint64) { sum = 31*sum + hash }
+	for i := range records {
+		r := &records[i]
+		add(maphash.Bytes(seed, r.Key))
+		add(maphash.Bytes(seed, r.Value))
+		for _, h := range r.Headers {
+			add(maphash.String(seed, h.Name))
+			add(maphash.Bytes(seed, h.Value))
 		}
-		if a.isDone() {
-			return a.verdict
-		}
-		return refusal(kerr.RequestTimedOut, "timeout: the broker has not acknowledged the batch yet; sending it again will not duplicate it")
 	}
+	return sum
 }

@@ -65,10 +65,12 @@ func (s *session) produce(req *kmsg.ProduceRequest) func() kmsg.Response {
 	if req.TimeoutMillis > 0 { // answer before the client gives up and sends again
 		timeout = min(timeout, time.Duration(req.TimeoutMillis)*time.Millisecond*4/5)
 	}
-	p := &produce{session: s, req: req, sender: s.acked, deadline: time.Now().Add(timeout), bytesLeft: s.opts.MaxRequestBytes}
 	if s.conn.SetMute(req.Acks == 0); req.Acks == 0 {
-		p.sender = s.unacked
+		if timeout = forever; s.conn.StoppingFor() > 0 {
+			_ = s.conn.CloseWrite() // as it would have been, had the shutdown known
+		}
 	}
+	p := &produce{session: s, req: req, deadline: time.Now().Add(timeout), bytesLeft: s.opts.MaxRequestBytes}
 	resp := kmsg.NewPtrProduceResponse()
 	resp.Version = req.Version
 	var waits []func() verdict
@@ -110,46 +112,49 @@ func (v verdict) fill(p *kmsg.ProduceResponseTopicPartition, version int16) {
 type produce struct {
 	*session
 	req       *kmsg.ProduceRequest
-	sender    *record.Sender
 	deadline  time.Time
 	bytesLeft int // of max_request_bytes, for what is yet to be decompressed
 }
 
 // take submits one partition's records, and returns a function that waits for its verdict.
 func (p *produce) take(topic string, partition int32, data []byte) func() verdict {
+	if err := record.CheckTopic(topic); err != nil { // before the name is kept anywhere
+		return p.refuse("", 1, failedAs(kerr.InvalidTopicException, "%v", err))
+	}
 	p.sender.BeginWithin(time.Until(p.deadline))
 	scratch := p.scratch.Get(1024)
 	d := decoder{
 		codecs: &p.codecs, memory: p.sender, partition: partition,
-		records: scratch[:0], bytesLeft: p.bytesLeft, itemsLeft: p.opts.Budget.MaxRecords(),
+		records: scratch[:0], bytesLeft: p.opts.MaxRequestBytes, itemsLeft: p.opts.Budget.MaxRecords(),
 	}
 	batch, failure := p.prepare(&d, topic, data)
-	count := max(len(d.records), 1)
 	d.free()
 	p.scratch.Put(scratch)
-	p.bytesLeft = d.bytesLeft
 	p.conn.CountRecords(len(d.records))
 
-	var wait func() verdict
-	switch id := (producerKey{d.stamp.producer, topic, partition}); {
+	stamp, idempotent := stampOf(data)
+	idempotent = idempotent && p.req.Acks != 0
+	switch id := (producerKey{stamp.producer, topic, partition}); {
 	case failure != nil:
-		if d.stamp.idempotent && p.req.Acks != 0 {
-			p.producers.refused(id, d.stamp)
+		if idempotent && p.producers.refused(id, stamp) && failure.why.Code == record.Overloaded {
+			failure.code = kerr.RequestTimedOut // the original may well be stored
 		}
-		p.sender.Reject(topic, count, failure.why)
-		wait = func() verdict { return failure.verdict }
+		return p.refuse(topic, max(len(d.records), 1), failure)
 	case p.req.Acks == 0:
 		p.sender.Submit(batch)
-	case d.stamp.idempotent:
-		wait = p.producers.submit(id, d.stamp, batch, p.sender, p.deadline)
-	default:
-		p.sender.Submit(batch)
-		wait = func() verdict {
-			defer batch.Release()
-			return verdictOfBatch(batch.Wait())
-		}
+		batch.Release()
+		return nil
+	case idempotent:
+		return p.producers.submit(id, stamp, batch, p.sender, p.deadline)
 	}
-	return wait
+	a := new(attempt)
+	a.submit(batch, p.sender)
+	return a.waiter(p.deadline)
+}
+
+func (p *produce) refuse(topic string, count int, f *failure) func() verdict {
+	p.sender.Reject(topic, count, f.why)
+	return func() verdict { return f.verdict }
 }
 
 // failure is a batch that was not submitted: what is counted, and what is answered.
@@ -171,7 +176,7 @@ func (p *produce) prepare(d *decoder, topic string, data []byte) (*record.Batch,
 		return nil, failedAs(kerr.TransactionalIDAuthorizationFailed, onlyProduces)
 	case p.req.Acks < -1 || p.req.Acks > 1:
 		return nil, failedAs(kerr.InvalidRequiredAcks, "acks must be 0, 1 or all")
-	case p.req.Acks != 0 && time.Now().After(p.deadline): // it could only end as unknown
+	case !time.Now().Before(p.deadline): // it could only end as unknown
 		return nil, failed(record.Errorf(record.Overloaded, "the request's time was spent waiting for room"))
 	case d.partition < 0:
 		return nil, failed(record.Errorf(record.UnknownPartition, "no topic has a partition %d", d.partition))
@@ -179,6 +184,12 @@ func (p *produce) prepare(d *decoder, topic string, data []byte) (*record.Batch,
 	if failure := d.decode(data); failure != nil {
 		return nil, failure
 	}
+	// The batch is not at fault, so it is refused only if it can come again in another request.
+	size := p.opts.MaxRequestBytes - d.bytesLeft
+	if size > p.bytesLeft && p.req.Acks != 0 {
+		return nil, failed(record.Errorf(record.Overloaded, "decompressed, the request is larger than max_request_bytes; send this batch in another"))
+	}
+	p.bytesLeft -= size
 	batch, err := p.sender.Prepare(topic, d.records)
 	if err != nil {
 		return nil, failed(err)

@@ -14,8 +14,10 @@ const (
 	// maxOtherBytes bounds a request that carries no records. kmsg makes room for
 	// the lengths that a request declares, up to some hundred times its size.
 	maxOtherBytes = 64 << 10
-	maxTags       = 16
-	onlyProduces  = "kproxy only takes records from producers, without transactions; connect to the cluster itself"
+	// maxMetadataBytes is more, since a producer names every topic that it uses.
+	maxMetadataBytes = 1 << 20
+	maxTags          = 16
+	onlyProduces     = "kproxy only takes records from producers, without transactions; connect to the cluster itself"
 )
 
 // apis are the requests that are answered, each from version 0. Fetch and
@@ -58,10 +60,15 @@ func parseRequest(frame []byte) (req kmsg.Request, correlation int32, refusal *r
 	req.SetVersion(version)
 	header.UnsafeNullableString() // the client id
 	ok := !req.IsFlexible() || skipTags(&header)
-	if produce, is := req.(*kmsg.ProduceRequest); is {
-		ok = ok && plausibleProduce(header, produce)
-	} else if len(frame) > maxOtherBytes {
-		return nil, 0, record.Errorf(record.TooLarge, "a %s request has %d bytes; the limit is %d", kmsg.NameForKey(key), len(frame), maxOtherBytes)
+	limit := maxOtherBytes
+	switch req := req.(type) {
+	case *kmsg.ProduceRequest:
+		limit, ok = len(frame), ok && plausibleProduce(header, req)
+	case *kmsg.MetadataRequest:
+		limit, ok = maxMetadataBytes, ok && plausibleMetadata(header, req)
+	}
+	if len(frame) > limit {
+		return nil, 0, record.Errorf(record.TooLarge, "a %s request has %d bytes; the limit is %d", kmsg.NameForKey(key), len(frame), limit)
 	}
 	if !ok || !header.Ok() || req.ReadFrom(header.Src) != nil {
 		return nil, 0, record.Errorf(record.BadRequest, "a %s request of version %d is malformed, or lists more than %d topics and partitions",
@@ -79,8 +86,15 @@ func skipTags(r *kbin.Reader) bool {
 	return n <= maxTags && r.Ok()
 }
 
-// maxEntries bounds the topics and partitions of one Produce request.
+// maxEntries bounds the topics and partitions of one request.
 const maxEntries = 1 << 15
+
+func plausibleMetadata(r kbin.Reader, req *kmsg.MetadataRequest) bool {
+	if req.IsFlexible() {
+		return r.CompactArrayLen() <= maxEntries
+	}
+	return r.ArrayLen() <= maxEntries
+}
 
 // plausibleProduce checks the lengths in a Produce request before kmsg makes
 // room for them: a partition takes 6 bytes on the wire, and many more in memory.

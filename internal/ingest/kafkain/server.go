@@ -5,6 +5,7 @@ package kafkain
 import (
 	"encoding/binary"
 	"errors"
+	"math"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	maxPipelined = 16
 	// In a shutdown, requests are taken for this long.
 	grace = time.Second
+
+	forever = time.Duration(math.MaxInt64)
 )
 
 // Options are the settings of a kafka listener.
@@ -49,10 +52,38 @@ func (*Protocol) Replies() bool { return true }
 // answered in that order by another.
 type session struct {
 	*Protocol
-	conn    *ingest.Conn
-	acked   *record.Sender
-	unacked *record.Sender
+	conn *ingest.Conn
+	// One sender pays for both the input and the batches. With two, the one that
+	// holds a large request could starve the one that has to finish it.
+	sender  *record.Sender
 	replies chan reply
+}
+
+func (p *Protocol) newSession(conn *ingest.Conn) *session {
+	opts := p.opts
+	opts.Sink = acksSink{opts.Sink, conn}
+	return &session{Protocol: p, conn: conn, sender: opts.NewSender(conn.Remote(), true), replies: make(chan reply, maxPipelined)}
+}
+
+// acksSink tells a sink whether the current request takes a reply, which a
+// producer chooses anew each time.
+type acksSink struct {
+	sink record.Sink
+	conn *ingest.Conn
+}
+
+func (s acksSink) Crowded(topic string, _ bool) <-chan struct{} {
+	return s.sink.Crowded(topic, !s.conn.IsMute())
+}
+
+func (s acksSink) Submit(b *record.Batch) {
+	b.Origin.Replies = !s.conn.IsMute()
+	s.sink.Submit(b)
+}
+
+func (s acksSink) Reject(from record.Origin, topic string, n int, why *record.Error) {
+	from.Replies = !s.conn.IsMute()
+	s.sink.Reject(from, topic, n, why)
 }
 
 // reply is what a request is owed. Its body blocks until it is known.
@@ -63,10 +94,7 @@ type reply struct {
 
 // Serve implements ingest.Protocol.
 func (p *Protocol) Serve(conn *ingest.Conn) {
-	s := &session{
-		Protocol: p, conn: conn, replies: make(chan reply, maxPipelined),
-		acked: p.opts.NewSender(conn.Remote(), true), unacked: p.opts.NewSender(conn.Remote(), false),
-	}
+	s := p.newSession(conn)
 	var writing sync.WaitGroup
 	writing.Go(s.writeReplies)
 	err := s.readRequests()
@@ -75,15 +103,16 @@ func (p *Protocol) Serve(conn *ingest.Conn) {
 	// A request that cannot be answered in its own terms ends the connection, as
 	// on a broker. Those before it have had their replies.
 	if refusal, ok := errors.AsType[*record.Error](err); ok {
-		s.acked.Reject("", 1, refusal)
+		s.sender.Reject("", 1, refusal)
 	}
 	conn.Hangup()
 }
 
 func (s *session) readRequests() error {
-	reader := ingest.NewReader(s.conn, s.unacked) // which waits for room without a timeout
+	reader := ingest.NewReader(s.conn, s.sender)
 	defer reader.Close()
 	for {
+		s.sender.BeginWithin(forever) // until there is room, the producer is simply not read
 		frame, err := s.nextFrame(reader)
 		if err == nil {
 			err = s.handle(frame)
@@ -100,12 +129,23 @@ func (s *session) readRequests() error {
 
 // nextFrame returns a request, which is valid until the next call.
 func (s *session) nextFrame(reader *ingest.Reader) ([]byte, error) {
+	var skip int64 // what is left of an oversized request
 	for {
+		skipped := min(skip, int64(len(reader.Bytes())))
+		reader.Discard(int(skipped))
+		skip -= skipped
 		if input := reader.Bytes(); len(input) >= 4 {
 			size := int64(binary.BigEndian.Uint32(input))
 			if size > int64(s.opts.MaxRequestBytes) {
-				return nil, record.Errorf(record.TooLarge, "a request declares %d bytes, and max_request_bytes is %d; does the sender speak Kafka's protocol, and agree on TLS?",
+				why := record.Errorf(record.TooLarge, "a request declares %d bytes, and max_request_bytes is %d; does the sender speak Kafka's protocol, and agree on TLS?",
 					size, s.opts.MaxRequestBytes)
+				if !s.conn.IsMute() {
+					return nil, why
+				}
+				// With acks=0, hanging up would lose the requests behind it as well.
+				s.sender.Reject("", 1, why)
+				skip = 4 + size
+				continue
 			}
 			if end := 4 + int(size); len(input) >= end {
 				reader.Discard(end)
@@ -113,9 +153,21 @@ func (s *session) nextFrame(reader *ingest.Reader) ([]byte, error) {
 			}
 		}
 		if err := reader.Fill(); err != nil {
-			return nil, err
+			return nil, s.cutShort(len(reader.Bytes()), err)
 		}
 	}
+}
+
+// cutShort turns the end of the input into a rejection, if it came n bytes into
+// a request that nobody will send again.
+func (s *session) cutShort(n int, cause error) error {
+	switch {
+	case n == 0 || !s.conn.IsMute():
+		return cause
+	case errors.Is(cause, ingest.ErrStopped):
+		return record.Errorf(record.ShuttingDown, "kproxy shut down %d bytes into a request", n)
+	}
+	return record.Errorf(record.BadRequest, "the connection ended %d bytes into a request: %v", n, cause)
 }
 
 func (s *session) writeReplies() {

@@ -91,9 +91,14 @@ func (c *Client) Expect(want ...string) {
 }
 
 // Answers reads a Produce response, and describes it as Expect does.
-func (c *Client) Answers() (answers []string) {
+func (c *Client) Answers() []string {
 	c.t.Helper()
 	resp, _ := c.Receive().(*kmsg.ProduceResponse)
+	return Answers(resp)
+}
+
+// Answers has each partition's base offset, or the name of its error.
+func Answers(resp *kmsg.ProduceResponse) (answers []string) {
 	for _, topic := range resp.Topics {
 		for _, p := range topic.Partitions {
 			answer := strconv.FormatInt(p.BaseOffset, 10)
