@@ -1,0 +1,177 @@
+package app_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kproxy/internal/admin"
+	it "kproxy/internal/ingest/ingesttest"
+	kt "kproxy/internal/ingest/kafkain/kafkaintest"
+)
+
+// kafkaListener continues the list of listeners that the rig's file ends with.
+const kafkaListener = `  - {protocol: kafka, address: "127.0.0.1:0", advertise: "proxy.example.com:9192"}` + "\n"
+
+// startKafkaListener is startMigration with a kafka listener, and no record.
+func startKafkaListener(t *testing.T, yaml string, newOpts ...kfake.Opt) *migration {
+	t.Helper()
+	t.Parallel()
+	m := &migration{old: startCluster(t, kfake.ClusterID("old"), kfake.SeedTopics(3, "other")), new: startCluster(t, append(newOpts, kfake.ClusterID("new"))...)}
+	m.proxy = startProxy(t, kafkaListener+fmt.Sprintf("clusters: {old: {brokers: [%q]}, new: {brokers: [%q]}}\ndefault_cluster: old\n", m.old.address(), m.new.address())+yaml)
+	it.Await(t, "the topic", func() bool { return m.Ready() == nil && m.route("orders").Partitions > 0 })
+	return m
+}
+
+func (p *proxy) dialKafka() *kt.Client { return kt.Dial(p.t, p.address("kafka")) }
+
+// topicsOf describes each topic as its name and then its count or error. It
+// checks that the advertised broker is the only one, and leads everything.
+func topicsOf(t *testing.T, c *kt.Client, req *kmsg.MetadataRequest) (topics []string) {
+	t.Helper()
+	resp := kt.Ask[*kmsg.MetadataResponse](c, req)
+	if b := resp.Brokers; len(b) != 1 || b[0].Host != "proxy.example.com" || b[0].Port != 9192 {
+		t.Fatalf("version %d shows the brokers %+v", req.Version, b)
+	}
+	for _, topic := range resp.Topics {
+		for i, p := range topic.Partitions {
+			if p.Partition != int32(i) || p.ErrorCode != 0 || p.Leader != resp.Brokers[0].NodeID || p.LeaderEpoch != -1 || len(p.ISR) != 1 {
+				t.Errorf("version %d shows partition %d of %s as %+v", req.Version, i, *topic.Topic, p)
+			}
+		}
+		topics = append(topics, strings.TrimSpace(fmt.Sprint(*topic.Topic, " ", len(topic.Partitions), " ", kt.ErrorName(topic.ErrorCode))))
+	}
+	return topics
+}
+
+func TestKafkaMetadataInEveryVersion(t *testing.T) {
+	c := startKafkaListener(t, "routes: {pinned: {cluster: old, topic: other, partitions: 2}}").dialKafka()
+	for version := range int16(13) {
+		it.Equal(t, topicsOf(t, c, kt.Metadata(version, "pinned", "orders", "orders", "ordres", "other", "__consumer_offsets", "no good")),
+			"__consumer_offsets 0 TOPIC_AUTHORIZATION_FAILED", "no good 0 INVALID_TOPIC_EXCEPTION", "orders 12",
+			"ordres 0 UNKNOWN_TOPIC_OR_PARTITION", "other 0 TOPIC_AUTHORIZATION_FAILED", "pinned 2")
+		it.Equal(t, topicsOf(t, c, kt.Metadata(version)), "orders 12", "pinned 2")
+		if version > 0 { // from then on an empty list asks for the brokers alone
+			it.Equal(t, topicsOf(t, c, &kmsg.MetadataRequest{Version: version, Topics: []kmsg.MetadataRequestTopic{}}))
+		}
+	}
+}
+
+func TestKafkaMetadataWhileTheClusterIsDown(t *testing.T) {
+	m := startKafkaListener(t, "")
+	c := m.dialKafka()
+	it.Equal(t, topicsOf(t, c, kt.Metadata(12)), "orders 12", "other 3")
+	m.old.Close()
+	it.Equal(t, topicsOf(t, c, kt.Metadata(12, "orders", "unheard-of")), "orders 12", "unheard-of 0 LEADER_NOT_AVAILABLE")
+	it.Equal(t, topicsOf(t, c, kt.Metadata(12)), "orders 12", "other 3")
+}
+
+func TestASwitchIsInvisibleToKafkaProducers(t *testing.T) {
+	m := startKafkaListener(t, "")
+	ids := func(c *kt.Client) []string {
+		resp := kt.Ask[*kmsg.MetadataResponse](c, kt.Metadata(12, "orders", "other"))
+		if a, b := resp.Topics[0].TopicID, resp.Topics[1].TopicID; a == b || a == [16]byte{} {
+			t.Errorf("the topics have the ids %x and %x", a, b)
+		}
+		return []string{*resp.ClusterID, fmt.Sprint(resp.Topics[0].TopicID)}
+	}
+	c := m.dialKafka()
+	before, first := ids(c), kt.Produce("orders", kt.Numbered(0, 0, "a"))
+	it.Equal(t, ids(startProxy(t, kafkaListener+oneCluster(m.old.address())).dialKafka()), before...)
+	c.Send(first)
+	c.Expect("0")
+	m.do(admin.Switch, ordersTo("new"))
+	it.Equal(t, ids(c), before...)
+	c.Send(first, kt.Produce("orders", kt.Numbered(0, 1, "b")))
+	c.Expect("0")
+	c.Expect("0")
+	it.Equal(t, m.old.stored(1), `0 null="a"`)
+	it.Equal(t, m.new.stored(1), `0 null="b"`)
+}
+
+func TestASwitchThatWouldMoveAKafkaListenersKeysIsRefused(t *testing.T) {
+	m := startKafkaListener(t, "", kfake.SeedTopics(24, "wide"))
+	req := ordersTo("new/wide")
+	req.Partitions = 24
+	m.refused(admin.Switch, req, `from 12 partitions to 24.*kafka listener "kafka"`)
+	req.Partitions = 12
+	m.do(admin.Switch, req)
+	it.Equal(t, topicsOf(t, m.dialKafka(), kt.Metadata(12, "orders")), "orders 12")
+}
+
+func TestABatchSentAgainAfterACutIsStoredOnce(t *testing.T) {
+	m := startKafkaListener(t, "")
+	resume := m.old.stall()
+	batch := kt.Produce("orders", kt.Numbered(0, 0, "a", "b"))
+	cut := m.dialKafka()
+	cut.Send(batch)
+	it.Await(t, "the batch", func() bool { return m.route("orders").Received == 2 })
+	it.Must(t, cut.SetLinger(0))
+	cut.Close()
+
+	c := m.dialKafka()
+	hasty := *batch
+	hasty.TimeoutMillis = 500
+	c.Send(&hasty, batch, kt.Produce("orders", kt.Numbered(0, 2, "c")))
+	c.Expect("REQUEST_TIMED_OUT")
+	resume()
+	c.Expect("0")
+	c.Expect("2")
+	c.Send(batch)
+	c.Expect("0")
+	it.Equal(t, m.old.stored(3), `0 null="a"`, `0 null="b"`, `0 null="c"`)
+}
+
+func TestBatchesBehindOneThatExpiredDoNotOvertakeIt(t *testing.T) {
+	m := startKafkaListener(t, "")
+	m.do(admin.Hold, ordersTo(""))
+	a, b, d := kt.Produce("orders", kt.Numbered(0, 0, "a")), kt.Produce("orders", kt.Numbered(0, 1, "b")), kt.Produce("orders", kt.Numbered(0, 2, "c"))
+	a.TimeoutMillis = 1000
+	c := m.dialKafka()
+	c.Send(a, b, d)
+	c.Expect("NOT_ENOUGH_REPLICAS")
+	m.do(admin.Release, ordersTo(""))
+	c.Expect("NOT_ENOUGH_REPLICAS")
+	c.Expect("NOT_ENOUGH_REPLICAS")
+	a.TimeoutMillis = b.TimeoutMillis
+	c.Send(a, b, d)
+	c.Expect("0")
+	c.Expect("1")
+	c.Expect("2")
+	it.Equal(t, m.old.stored(3), `0 null="a"`, `0 null="b"`, `0 null="c"`)
+}
+
+func TestARecordThatKafkaWouldRefuseCostsItsBatchOrWithAcksZeroOnlyItself(t *testing.T) {
+	m := startKafkaListener(t, "limits: {max_record_bytes: 1KiB}")
+	batch := func(values ...string) []byte { return kt.Encode(1, kt.Gzip, kt.Values(values...)) }
+	req := kt.Produce("orders", batch("a", strings.Repeat("x", 2000)), batch("b"), batch("c"))
+	req.Topics[0].Partitions[2].Partition = 12
+	c := m.dialKafka()
+	c.Send(req)
+	c.Expect("MESSAGE_TOO_LARGE", "0", "UNKNOWN_TOPIC_OR_PARTITION")
+	req.Acks, req.Topics[0].Partitions = 0, req.Topics[0].Partitions[:1]
+	c.Send(req)
+	it.Await(t, "two records", func() bool { return m.old.count("orders") == 2 })
+	if got := m.old.PartitionInfos("orders")[0].HighWatermark; got != 1 {
+		t.Errorf("partition 0 has %d records, want 1", got)
+	}
+}
+
+func TestEachFramingIsWiredToItsProtocol(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t)
+	p := startProxy(t, `  - {protocol: nul, address: "127.0.0.1:0", topic: orders, key_separator: "=", null_marker: "-"}
+  - {protocol: syslog, address: "127.0.0.1:0", topic: orders, key_separator: "="}
+  - {protocol: length, address: "127.0.0.1:0", topic: orders, key_field: k}
+  - {protocol: length, address: "127.0.0.1:0", topic: orders, key_separator: "=", length_bytes: 2}
+`+oneCluster(c.address()))
+	p.send("nul", "order-7=a\nb\x00order-7=-\x00")
+	p.send("syslog", "11 order-7=c\ndorder-7=e\r\n")
+	p.send("length", "\x00\x00\x00\x0f"+`{"k":"order-7"}`)
+	p.send("length-2", "\x00\x09order-7=f")
+	it.Equal(t, c.stored(6), `1 "order-7"="a\nb"`, `1 "order-7"=null`, `1 "order-7"="c\nd"`, `1 "order-7"="e"`,
+		`1 "order-7"="{\"k\":\"order-7\"}"`, `1 "order-7"="f"`)
+}
