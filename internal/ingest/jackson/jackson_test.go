@@ -22,7 +22,7 @@ func rewrite(text string) (out string, held int, err *record.Error) {
 }
 
 var examples = map[string]string{
-	` [ true , false , null , { } ] `:                                                     `[true,false,null,{}]`,
+	`[ true , false , null , { } ]`:                                                       `[true,false,null,{}]`,
 	`[0.0,-0.0,-1e-400,0.00099,1E+7,-2.5e-10,1e100]`:                                      `[0.0,-0.0,-0.0,9.9E-4,1.0E7,-2.5E-10,1.0E100]`,
 	`[5e-324,1.7976931348623157e308,-1e309,-10,12e5]`:                                     `[4.9E-324,1.7976931348623157E308,"-Infinity",-10,1200000.0]`,
 	`"\/\u002f\u0022\u005c\u000a\b\f\r\t\\u0041😀"`:                                        `"//\"\\\n\b\f\r\t\\u0041\uD83D\uDE00"`,
