@@ -2,7 +2,7 @@ package kafkain
 
 import (
 	"bytes"
-	"runtime/metrics"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -15,12 +15,11 @@ import (
 
 // allocated returns how many bytes the process allocated during f.
 func allocated(f func()) int {
-	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(sample)
-	before := sample[0].Value.Uint64()
+	var before, after runtime.MemStats // exact, unlike runtime/metrics, which counts small objects late
+	runtime.ReadMemStats(&before)
 	f()
-	metrics.Read(sample)
-	return int(sample[0].Value.Uint64() - before)
+	runtime.ReadMemStats(&after)
+	return int(after.TotalAlloc - before.TotalAlloc)
 }
 
 // meter is a budget without a limit, which remembers the most that was taken.
@@ -140,7 +139,7 @@ func FuzzRequest(f *testing.F) {
 			correlation int32
 			refusal     *record.Error
 		)
-		// The runtime counts small allocations in steps, and the fuzzer makes its own.
+		// The allowance is for what the fuzzer allocates meanwhile.
 		if n := allocated(func() { req, correlation, refusal = parseRequest(frame) }); n > 4<<20+200*len(frame) {
 			t.Fatalf("a request of %d bytes allocated %d", len(frame), n)
 		}

@@ -99,9 +99,10 @@ func plausibleMetadata(r kbin.Reader, req *kmsg.MetadataRequest) bool {
 // plausibleProduce checks the lengths in a Produce request before kmsg makes
 // room for them: a partition takes 6 bytes on the wire, and many more in memory.
 func plausibleProduce(r kbin.Reader, req *kmsg.ProduceRequest) bool {
-	text, array, blob, tags := r.UnsafeNullableString, r.ArrayLen, r.NullableBytes, func() bool { return r.Ok() }
+	shortText := func() []byte { return r.Span(max(int(r.Int16()), 0)) } // kbin's own would allocate
+	text, array, blob, tags := shortText, r.ArrayLen, r.NullableBytes, r.Ok
 	if req.IsFlexible() {
-		text, array, blob, tags = r.UnsafeCompactNullableString, r.CompactArrayLen, r.CompactNullableBytes, func() bool { return skipTags(&r) }
+		text, array, blob, tags = r.CompactNullableBytes, r.CompactArrayLen, r.CompactNullableBytes, func() bool { return skipTags(&r) }
 	}
 	if req.Version >= 3 {
 		text() // the transactional id

@@ -16,7 +16,8 @@ type Encoder struct {
 
 // Append adds the result object of r to dst. id is JSON text, or empty.
 func (e *Encoder) Append(dst []byte, r *record.Result, id []byte) []byte {
-	if r.Outcome == record.Written {
+	switch r.Outcome {
+	case record.Written:
 		if r.To != e.to {
 			e.to = r.To
 			e.prefix = appendString(append(e.prefix[:0], `{"outcome":"written","cluster":`...), r.To.Cluster)
@@ -25,9 +26,9 @@ func (e *Encoder) Append(dst []byte, r *record.Result, id []byte) []byte {
 		}
 		dst = strconv.AppendInt(append(dst, e.prefix...), int64(r.Partition), 10)
 		dst = strconv.AppendInt(append(dst, `,"offset":`...), r.Offset, 10)
-	} else if r.Outcome == record.Spooled {
+	case record.Spooled:
 		dst = append(dst, `{"outcome":"spooled"`...)
-	} else {
+	default:
 		dst = appendString(append(dst, `{"outcome":`...), r.Outcome.String())
 		dst = appendString(append(dst, `,"code":`...), string(r.Err.Code))
 		dst = appendString(append(dst, `,"message":`...), r.Err.Message)
