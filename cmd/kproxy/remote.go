@@ -21,7 +21,11 @@ func newRemote(cmd *cobra.Command) *remote {
 }
 
 func (r *remote) client() *admin.Client {
-	return admin.NewClient(cmp.Or(r.address, os.Getenv("KPROXY_ADMIN"), config.DefaultAdminAddress), os.Getenv("KPROXY_ADMIN_TOKEN"))
+	client := admin.NewClient(cmp.Or(r.address, os.Getenv("KPROXY_ADMIN"), config.DefaultAdminAddress), os.Getenv("KPROXY_ADMIN_TOKEN"))
+	if ca, cert, key := os.Getenv("KPROXY_ADMIN_CA_FILE"), os.Getenv("KPROXY_ADMIN_CERT_FILE"), os.Getenv("KPROXY_ADMIN_KEY_FILE"); ca+cert+key != "" {
+		client.UseTLS(ca, cert, key)
+	}
+	return client
 }
 
 // operator is who a change is recorded under, unless a token names a user.

@@ -3,6 +3,10 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -19,7 +23,8 @@ func serveCommand() *cobra.Command {
 		Short: "Run the proxy",
 		Long: `Runs the proxy from a file, or for one cluster from flags alone. It starts even
 while Kafka is down. SIGTERM makes it deliver what it was sent and exit; the
-exit status is 1 if anything was lost. A second signal aborts.`,
+exit status is 1 if anything was lost. A second signal aborts. SIGHUP reloads
+the file; if that is wrong, the configuration in force stays.`,
 		Example: `  kproxy serve --config kproxy.yaml
   kproxy serve --brokers localhost:9092 --http 127.0.0.1:8082 --lines 127.0.0.1:5140 --topic logs`,
 		Args: cobra.NoArgs,
@@ -49,13 +54,37 @@ exit status is 1 if anything was lost. A second signal aborts.`,
 		if err != nil {
 			return misused(err)
 		}
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
+		defer signal.Stop(hangups)
 		proxy, err := app.New(cfg, newLogger(cmd.ErrOrStderr(), zap.InfoLevel))
 		if err != nil {
 			return err
 		}
-		return runProxy(cmd.Context(), proxy)
+		ctx, stop := context.WithCancel(cmd.Context())
+		var reloading sync.WaitGroup
+		defer reloading.Wait()
+		defer stop()
+		reloading.Go(func() { reloadOn(ctx, hangups, proxy, file) })
+		return runProxy(ctx, proxy)
 	})
 	return cmd
+}
+
+func reloadOn(ctx context.Context, hangups <-chan os.Signal, proxy *app.App, file string) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangups:
+		}
+		_ = proxy.Reload(func() (*config.Config, error) { // it logs the result
+			if file == "" {
+				return nil, errors.New("kproxy was started without --config")
+			}
+			return config.Load(file)
+		})
+	}
 }
 
 func runProxy(ctx context.Context, proxy *app.App) error {

@@ -41,7 +41,7 @@ listeners: [{protocol: lines, address: "127.0.0.1:0", topic: ordres}]`, broker(t
 	matches(t, offline, `^RESULT.*\nok +file .*clusters: 2, routes: 2, listeners: 1\n$`)
 	table, _ := expect(t, exitFailed, "check", "--config", file)
 	matches(t, table, `ok +cluster live +id demo-test`, `FAILED +route orders .*fewer than the 24`,
-		`FAILED +route ordres .*has no topic`, `FAILED +cluster off +no broker answers`, `FAILED +route payments +not tried`)
+		`FAILED +route ordres .*has no topic`, `FAILED +cluster off +something listens at .*, but no broker answers`, `FAILED +route payments +not tried`)
 }
 
 func TestCheckPassesAWorkingConfiguration(t *testing.T) {

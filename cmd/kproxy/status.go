@@ -40,6 +40,9 @@ func printStatus(w io.Writer, s admin.Status) {
 	}
 	fmt.Fprintf(w, "kproxy %s, up %s, %s. Buffer: %s of %s.\n", printable(s.Version), age(s.Started), printable(state),
 		humanize.IBytes(uint64(s.Buffer.UsedBytes)), humanize.IBytes(uint64(s.Buffer.LimitBytes)))
+	if s.Reloads.Error != "" {
+		fmt.Fprintf(w, "The last reload, %s ago, was refused: %s\n", age(s.Reloads.At), printable(s.Reloads.Error))
+	}
 	section := func(header string, rows [][]string) {
 		if len(rows) > 0 {
 			fmt.Fprintln(w)

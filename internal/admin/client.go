@@ -2,13 +2,17 @@ package admin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -21,15 +25,39 @@ import (
 // Client talks to the admin listener of a running proxy. What the proxy refuses
 // comes back as a *migrate.Error.
 type Client struct {
-	address, token string
-	http           *http.Client
+	scheme, address, token string
+	transport              *http.Transport
+	err                    error
 }
 
-// NewClient returns a client of the proxy at HOST:PORT. The token may be empty.
+// NewClient returns a client of the proxy at HOST:PORT, or https://HOST:PORT.
+// The token may be empty.
 func NewClient(address, token string) *Client {
-	address = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(address), "http://"), "/")
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext}
-	return &Client{address: address, token: strings.TrimSpace(token), http: &http.Client{Transport: transport}}
+	address, secure := strings.CutPrefix(strings.TrimSuffix(strings.TrimSpace(address), "/"), "https://")
+	c := &Client{scheme: "http://", address: strings.TrimPrefix(address, "http://"), token: strings.TrimSpace(token)}
+	if secure {
+		c.scheme = "https://"
+	}
+	c.transport = &http.Transport{DisableKeepAlives: true, DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext, TLSHandshakeTimeout: 10 * time.Second}
+	return c
+}
+
+// UseTLS has the client connect with TLS, trusting the authorities in caFile and
+// showing the certificate in the other two. Each may be empty. A file that cannot
+// be used fails every call.
+func (c *Client) UseTLS(caFile, certFile, keyFile string) {
+	settings := &tls.Config{MinVersion: tls.VersionTLS12}
+	if caFile != "" {
+		authorities, err := os.ReadFile(caFile)
+		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(authorities) {
+			c.err = cmp.Or(err, fmt.Errorf("%s holds no certificate in PEM form", caFile))
+		}
+	}
+	if certFile != "" || keyFile != "" {
+		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+		settings.Certificates, c.err = []tls.Certificate{pair}, cmp.Or(c.err, err)
+	}
+	c.scheme, c.transport.TLSClientConfig = "https://", settings
 }
 
 // Status returns a snapshot of the proxy.
@@ -92,7 +120,10 @@ func send[Reply any](ctx context.Context, c *Client, path string, request any) (
 }
 
 func (c *Client) do(ctx context.Context, method, path string, body []byte, reply any) error {
-	req, err := http.NewRequestWithContext(ctx, method, "http://"+c.address+apiPrefix+path, bytes.NewReader(body))
+	if c.err != nil {
+		return &migrate.Error{Message: "TLS for the admin listener: " + c.err.Error(), Invalid: true}
+	}
+	req, err := http.NewRequestWithContext(ctx, method, c.scheme+c.address+apiPrefix+path, bytes.NewReader(body))
 	if err != nil {
 		return &migrate.Error{Message: fmt.Sprintf("the admin address %q is not HOST:PORT", c.address), Invalid: true}
 	}
@@ -100,7 +131,7 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte, reply
 	if c.token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	resp, err := c.http.Do(req)
+	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
 		return c.unanswered(method, err)
 	}
@@ -108,7 +139,7 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte, reply
 	if resp.StatusCode != http.StatusOK {
 		refusal := &migrate.Error{Invalid: resp.StatusCode == http.StatusBadRequest}
 		if json.UnmarshalRead(io.LimitReader(resp.Body, 16<<20), refusal) != nil || refusal.Message == "" {
-			return fmt.Errorf("%s answered %d; is that the admin address of a kproxy?", c.address, resp.StatusCode)
+			return fmt.Errorf("%s answered %d; is that the admin address of a kproxy, and if it has tls, did you write https:// before it?", c.address, resp.StatusCode)
 		}
 		return refusal
 	}
@@ -119,8 +150,8 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte, reply
 }
 
 func (c *Client) unanswered(method string, err error) error {
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return fmt.Errorf("%s: %w; set KPROXY_ADMIN_CA_FILE, and use a name that the certificate has", c.address, err)
 	}
 	if op, ok := errors.AsType[*net.OpError](err); method == http.MethodGet || ok && op.Op == "dial" {
 		return fmt.Errorf("no kproxy answers at %s (%w); start one, or give its admin address with --admin", c.address, err)

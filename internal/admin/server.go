@@ -23,9 +23,19 @@ type Status struct {
 	Unready   string                  `json:"unready,omitempty"`
 	Listeners []record.ListenerStatus `json:"listeners"`
 	route.Status
-	Spool record.SpoolStatus `json:"spool"`
+	Reloads Reloads            `json:"reloads"`
+	Spool   record.SpoolStatus `json:"spool"`
 	// OutsideWrites are topics that routes have left, and that something still writes to.
 	OutsideWrites []migrate.OutsideWrites `json:"outside_writes"`
+}
+
+// Reloads is how reloading the configuration has gone.
+type Reloads struct {
+	Succeeded int64 `json:"succeeded"`
+	Failed    int64 `json:"failed"`
+	// At and Error are those of the last.
+	At    time.Time `json:"at,omitzero"`
+	Error string    `json:"error,omitempty"`
 }
 
 // Proxy is what the admin listener reports on.

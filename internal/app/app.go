@@ -5,10 +5,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
-	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"kproxy/internal/config"
 	"kproxy/internal/disk"
 	"kproxy/internal/ingest"
+	"kproxy/internal/journal"
 	"kproxy/internal/migrate"
 	"kproxy/internal/record"
 	"kproxy/internal/route"
@@ -26,31 +26,45 @@ import (
 
 // App is a proxy whose addresses are bound.
 type App struct {
-	cfg       *config.Config
-	log       *zap.Logger
-	started   time.Time
-	budget    *record.Budget
-	dataDir   *disk.Local
-	clusters  migrate.Clusters
-	router    *route.Router
-	spool     *spool.Spool
-	member    *migrate.Member
-	listeners []*ingest.Listener
-	admin     net.Listener
-	stopping  atomic.Bool
-	closers   []func() // run in reverse
+	log        *zap.Logger
+	started    time.Time
+	budget     *record.Budget
+	dataDir    *disk.Local
+	router     *route.Router
+	spool      *spool.Spool
+	member     *migrate.Member
+	fleetTopic *journal.KafkaTopic // nil without a fleet
+	admin      net.Listener
+	closers    []func() // run in reverse
+
+	current  atomic.Pointer[generation]
+	reloads  atomic.Pointer[admin.Reloads]
+	stopping atomic.Bool
+
+	// lifecycle is held to start, reload and stop, and guards the rest.
+	lifecycle sync.Mutex
+	running   bool
+	retiring  []*ingest.Listener // dropped by a reload, and still winding down
 }
 
 // New binds every address and starts to connect to Kafka, without waiting for
 // it. The caller must then call Run.
 func New(cfg *config.Config, log *zap.Logger) (*App, error) {
-	a := &App{cfg: cfg, log: log, started: time.Now(), budget: record.NewBudget(cfg.Limits.BufferBytes)}
-	for _, step := range []func() error{a.bindAdmin, a.openDataDir, a.startRouter, a.openSpool, a.openJournal, a.bindListeners, a.startSpool} {
+	a := &App{log: log, started: time.Now(), budget: record.NewBudget(cfg.Limits.BufferBytes)}
+	first := &generation{cfg: cfg}
+	a.current.Store(first)
+	a.reloads.Store(&admin.Reloads{})
+	bindListeners := func() error {
+		a.closers = append(a.closers, func() { a.eachListener((*ingest.Listener).Close) })
+		return a.bind(noGeneration(), first)
+	}
+	for _, step := range []func() error{a.bindAdmin, a.openDataDir, a.startRouter, a.openSpool, a.openJournal, bindListeners, a.startSpool} {
 		if err := step(); err != nil {
 			a.close()
 			return nil, err
 		}
 	}
+	a.guardAdmin(first)
 	return a, nil
 }
 
@@ -60,59 +74,35 @@ func (a *App) close() {
 	}
 }
 
-func (a *App) bindAdmin() (err error) {
-	if a.admin, err = net.Listen("tcp", a.cfg.Admin.Address); err != nil {
-		return fmt.Errorf("admin listener: %w", err)
-	}
-	a.closers = append(a.closers, func() { a.admin.Close() })
-	return nil
-}
-
-// AdminAddress is the address that the admin listener is bound to.
-func (a *App) AdminAddress() string { return a.admin.Addr().String() }
-
 // Run serves until ctx ends, and then shuts down. It returns ErrLost, after
 // logging how much, if records of senders without replies were not delivered.
 func (a *App) Run(ctx context.Context) error {
-	errorLog, _ := zap.NewStdLogAt(a.log.With(zap.String("listener", "admin")), zap.WarnLevel)
-	server := &http.Server{Handler: admin.NewHandler(a, a.member, a.adminUsers()), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: errorLog}
-	served := make(chan struct{})
-	go func() {
-		defer close(served)
-		_ = server.Serve(a.admin) // it retries what can pass, and ends with Close
-	}()
+	a.lifecycle.Lock()
 	a.member.Start()
-	a.logListening("admin", "admin", a.AdminAddress())
-	for _, l := range a.listeners {
-		l.Start()
-		status := l.Status()
-		a.logListening(status.Name, status.Protocol, status.Address)
-	}
+	stopAdmin := a.serveAdmin()
+	a.serve(noGeneration(), a.current.Load())
+	a.running = true
+	a.lifecycle.Unlock()
 
 	var failure error
 	select {
 	case <-ctx.Done():
-		a.shutDown(a.cfg.Limits.ShutdownDelay, a.cfg.Limits.ShutdownTimeout)
 	case failure = <-a.member.Failed():
+	}
+	a.stopping.Store(true)
+	a.lifecycle.Lock() // waits for a reload that is under way; later ones see stopping
+	a.running = false
+	a.lifecycle.Unlock()
+	if limits := a.current.Load().cfg.Limits; failure == nil {
+		a.shutDown(limits.ShutdownDelay, limits.ShutdownTimeout)
+	} else {
 		a.shutDown(0, 0) // every route is held, so waiting would deliver nothing
 	}
 	a.leaveFleet()
-	server.Close()
-	<-served
+	stopAdmin()
 	a.close()
 	lost := a.reportLoss()
 	return cmp.Or(failure, lost)
-}
-
-func (a *App) adminUsers() (users []admin.User) {
-	for _, u := range a.cfg.Admin.Users {
-		users = append(users, admin.User{Name: u.Name, Token: string(u.Token), ReadOnly: u.ReadOnly})
-	}
-	return users
-}
-
-func (a *App) logListening(name, protocol, address string) {
-	a.log.Info("listening", zap.String("name", name), zap.String("protocol", protocol), zap.String("address", address))
 }
 
 // Ready implements admin.Proxy.
@@ -125,7 +115,7 @@ func (a *App) Ready() error {
 	if err := a.member.Ready(ctx); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(a.router.Clusters(), func(c route.ClusterStatus) bool { return c.Up }) && !(a.spools() && a.spool.Accepting()) {
+	if !slices.ContainsFunc(a.router.Clusters(), func(c route.ClusterStatus) bool { return c.Up }) && !(spools(a.current.Load().cfg) && a.spool.Accepting()) {
 		return errors.New("no cluster is up")
 	}
 	return nil
@@ -133,11 +123,12 @@ func (a *App) Ready() error {
 
 // Status implements admin.Proxy.
 func (a *App) Status() admin.Status {
-	status := admin.Status{Version: Version(), Started: a.started, Ready: true, Status: a.router.Status(), Spool: a.spool.Status(), OutsideWrites: a.member.OutsideWrites()}
+	status := admin.Status{Version: Version(), Started: a.started, Ready: true, Status: a.router.Status(),
+		Reloads: *a.reloads.Load(), Spool: a.spool.Status(), OutsideWrites: a.member.OutsideWrites()}
 	if err := a.Ready(); err != nil {
 		status.Ready, status.Unready = false, err.Error()
 	}
-	for _, l := range a.listeners {
+	for _, l := range a.current.Load().listeners {
 		status.Listeners = append(status.Listeners, l.Status())
 	}
 	return status

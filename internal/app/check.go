@@ -2,13 +2,14 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
@@ -20,7 +21,7 @@ import (
 	"kproxy/internal/route"
 )
 
-const checkTimeout = 10 * time.Second
+const checkTimeout = 20 * time.Second
 
 // Finding is the result of trying one cluster or route.
 type Finding struct {
@@ -113,12 +114,15 @@ func checkCluster(ctx context.Context, opts producer.Options, routes map[string]
 }
 
 func tryCluster(ctx context.Context, client *kgo.Client, opts producer.Options) (ok bool, detail string) {
-	if err := client.Ping(ctx); err != nil {
-		return false, fmt.Sprintf("no broker answers at %s: %v", strings.Join(opts.Cluster.Brokers, ", "), err)
+	if err := opts.Cluster.Diagnose(ctx); err != nil {
+		return false, err.Error()
 	}
 	layout, err := metadata.Load(ctx, client)
 	if err == nil {
 		err = producer.Probe(ctx, opts)
+	}
+	if errors.Is(err, kerr.ClusterAuthorizationFailed) {
+		return false, "an ACL is missing: kproxy may not get a producer id. Grant it Write on a topic, or before Kafka 2.8, IdempotentWrite on the cluster"
 	}
 	if err != nil {
 		return false, fmt.Sprintf("cannot produce: %v", err)
@@ -136,7 +140,7 @@ func tryRoute(ctx context.Context, client *kgo.Client, r config.Route) (ok bool,
 	case t.State == metadata.Missing:
 		return false, fmt.Sprintf("cluster %s has no topic %q; create it, as kproxy never does", r.Cluster, r.Topic)
 	case t.State == metadata.Denied:
-		return false, fmt.Sprintf("kproxy may not write to %s/%s; grant it Write on the topic", r.Cluster, r.Topic)
+		return false, fmt.Sprintf("an ACL is missing: kproxy may not write to %s/%s; grant it Write on the topic", r.Cluster, r.Topic)
 	case t.Count() < r.Partitions:
 		return false, fmt.Sprintf("%s/%s has %d partitions, fewer than the %d that the route pins", r.Cluster, r.Topic, t.Count(), r.Partitions)
 	case len(t.Leaderless()) > 0:

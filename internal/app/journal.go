@@ -12,6 +12,7 @@ import (
 	"kproxy/internal/config"
 	"kproxy/internal/journal"
 	"kproxy/internal/migrate"
+	"kproxy/internal/record"
 )
 
 const leaveWithin = 3 * time.Second
@@ -26,21 +27,15 @@ func (a *App) openJournal() error {
 	if file.Torn > 0 {
 		a.log.Warn("dropped a last journal event that a crash left unfinished", zap.String("file", file.Path()), zap.Int("bytes", file.Torn))
 	}
-	opts := migrate.Options{
-		Router: spooledRouter{a.router, a.spool}, Kafka: a.clusters, Log: a.log,
-		File: fileTable(a.cfg), Clusters: slices.Sorted(maps.Keys(a.cfg.Clusters)),
-	}
-	for _, l := range a.cfg.Listeners {
-		opts.ListenerTopics = append(opts.ListenerTopics, l.Topic)
-	}
-	opts.CountFixedBy = a.countFixedBy
-	if fleet := a.cfg.Fleet; fleet != nil {
-		topic, err := journal.NewKafkaTopic(a.clusters[fleet.Cluster].Cluster, fleet.Topic)
-		if err != nil {
+	g := a.current.Load()
+	opts := routing(g)
+	opts.Router, opts.Log = spooledRouter{a.router, a.spool}, a.log
+	if fleet := g.cfg.Fleet; fleet != nil {
+		if a.fleetTopic, err = journal.NewKafkaTopic(g.clusters[fleet.Cluster].Cluster, fleet.Topic); err != nil {
 			return err
 		}
-		a.closers = append(a.closers, topic.Close)
-		opts.Name, opts.Fleet, opts.Journal = fleet.Name, true, journal.NewShared(topic, file, a.log)
+		a.closers = append(a.closers, a.fleetTopic.Close)
+		opts.Name, opts.Fleet, opts.Journal = fleet.Name, true, journal.NewShared(a.fleetTopic, file, a.log)
 	} else {
 		opts.Name, _ = os.Hostname() // only shown in the history
 		if opts.Journal, err = journal.NewLone(file); err != nil {
@@ -53,14 +48,21 @@ func (a *App) openJournal() error {
 	return err
 }
 
-// countFixedBy names a kafka listener that takes records for a route, if any does.
-func (a *App) countFixedBy(string) string {
-	for _, l := range a.cfg.Listeners {
-		if l.Protocol == config.Kafka {
-			return l.Name
-		}
+// routing returns the member's options that a configuration decides.
+func routing(g *generation) migrate.Options {
+	opts := migrate.Options{Kafka: g.clusters, File: fileTable(g.cfg), Clusters: slices.Sorted(maps.Keys(g.cfg.Clusters))}
+	for _, l := range g.cfg.Listeners {
+		opts.ListenerTopics = append(opts.ListenerTopics, l.Topic)
 	}
-	return ""
+	opts.CountFixedBy = func(route string) string {
+		for _, l := range g.cfg.Listeners {
+			if l.Protocol == config.Kafka && record.Patterns(l.Topics).Allow(route) {
+				return l.Name
+			}
+		}
+		return ""
+	}
+	return opts
 }
 
 // leaveFleet must follow the closing of the router.

@@ -22,7 +22,6 @@ const lastReplies = time.Second
 // shutDown delivers all that senders have sent, as far as the timeout allows,
 // and saves the rest.
 func (a *App) shutDown(delay, timeout time.Duration) {
-	a.stopping.Store(true)
 	a.log.Info("shutting down", zap.Stringer("delay", delay), zap.Stringer("timeout", timeout))
 	time.Sleep(delay)
 
@@ -36,7 +35,7 @@ func (a *App) shutDown(delay, timeout time.Duration) {
 	a.awaitListeners(reading)
 	a.eachListener((*ingest.Listener).Hurry)
 	a.budget.Lift()
-	for slices.ContainsFunc(a.listeners, (*ingest.Listener).HasMuteSenders) { // once hurried, they end within a bound
+	for slices.ContainsFunc(a.listeners(), (*ingest.Listener).HasMuteSenders) { // once hurried, they end within a bound
 		time.Sleep(5 * time.Millisecond)
 	}
 
@@ -53,14 +52,23 @@ func (a *App) shutDown(delay, timeout time.Duration) {
 	a.awaitListeners(context.Background())
 }
 
+// listeners returns all that may have connections. No reload may be under way.
+func (a *App) listeners() []*ingest.Listener {
+	all := slices.Clone(a.retiring)
+	for _, l := range a.current.Load().listeners {
+		all = append(all, l.Listener)
+	}
+	return all
+}
+
 func (a *App) eachListener(do func(*ingest.Listener)) {
-	for _, l := range a.listeners {
+	for _, l := range a.listeners() {
 		do(l)
 	}
 }
 
 func (a *App) awaitListeners(ctx context.Context) {
-	for _, l := range a.listeners {
+	for _, l := range a.listeners() {
 		select {
 		case <-l.Done():
 		case <-ctx.Done():
@@ -72,7 +80,7 @@ func (a *App) awaitListeners(ctx context.Context) {
 func (a *App) reportLoss() error {
 	lost := a.router.Lost()
 	cutOff := map[string]int64{}
-	for _, l := range a.listeners {
+	for _, l := range a.listeners() {
 		if n := l.CutOff(); n > 0 {
 			cutOff[cmp.Or(l.Status().Topic, route.OtherRoutes)] += n
 		}

@@ -13,16 +13,21 @@ import (
 	"kproxy/internal/spool"
 )
 
-func (a *App) spools() bool {
-	return slices.ContainsFunc(a.cfg.Listeners, func(l config.Listener) bool { return l.Spool })
+func spools(cfg *config.Config) bool {
+	return slices.ContainsFunc(cfg.Listeners, func(l config.Listener) bool { return l.Spool })
 }
 
 func (a *App) openDataDir() (err error) {
-	if a.dataDir, err = disk.OpenLocal(a.cfg.DataDir); err != nil {
+	if a.dataDir, err = disk.OpenLocal(a.current.Load().cfg.DataDir); err != nil {
 		return err
 	}
 	a.closers = append(a.closers, a.dataDir.Close)
-	if a.spools() || a.cfg.Fleet != nil {
+	return a.claimDataDir(a.current.Load().cfg)
+}
+
+// claimDataDir takes the directory now if it is sure to be needed.
+func (a *App) claimDataDir(cfg *config.Config) error {
+	if spools(cfg) || cfg.Fleet != nil {
 		return a.dataDir.Claim()
 	}
 	return nil
@@ -30,7 +35,7 @@ func (a *App) openDataDir() (err error) {
 
 // openSpool is needed even if no listener spools: an earlier process may have.
 func (a *App) openSpool() (err error) {
-	a.spool, err = spool.Open(spool.Options{Dir: a.dataDir, Limit: a.cfg.Limits.SpoolBytes, Next: a.router, Budget: a.budget, Log: a.log})
+	a.spool, err = spool.Open(spool.Options{Dir: a.dataDir, Limit: a.current.Load().cfg.Limits.SpoolBytes, Next: a.router, Budget: a.budget, Log: a.log})
 	return err
 }
 

@@ -6,7 +6,10 @@
 // add a field here and one read call to its section in sections.go.
 package config
 
-import "time"
+import (
+	"net/netip"
+	"time"
+)
 
 // DefaultAdminAddress is where the admin listener binds, and where commands
 // look for it, unless told otherwise.
@@ -41,6 +44,8 @@ type Cluster struct {
 	// Compression is none, gzip, snappy, lz4 or zstd.
 	Compression string
 	Idempotent  bool
+	TLS         *TLS
+	SASL        *SASL
 }
 
 // Route is the destination of a name that senders use.
@@ -89,6 +94,14 @@ type Listener struct {
 	RESTAlways200 bool
 	// ReplyTimeout is the listener's own, or else that of Limits.
 	ReplyTimeout time.Duration
+
+	TLS *TLS
+	// AllowFrom and Topics allow everything if they are nil.
+	AllowFrom, ProxyProtocolFrom []netip.Prefix
+	Topics                       []string
+	Users                        []User
+	// RateLimit is in records a second; 0 is unlimited.
+	RateLimit int32
 }
 
 // Admin configures the listener for health checks and commands.
@@ -96,6 +109,7 @@ type Admin struct {
 	Address string
 	// Users may be empty only if Address is on loopback.
 	Users []AdminUser
+	TLS   *TLS
 }
 
 // AdminUser may use the admin API with a bearer token.
@@ -124,6 +138,7 @@ type Fleet struct {
 type Limits struct {
 	// MaxRecordBytes and MaxRequestBytes are each at most half of BufferBytes.
 	MaxRecordBytes, MaxRequestBytes, BufferBytes int64
+	MaxConnections                               int32 // for each listener
 	SpoolBytes                                   int64
 	ReplyTimeout, ShutdownDelay, ShutdownTimeout time.Duration
 }
@@ -134,6 +149,7 @@ func DefaultLimits() Limits {
 		MaxRecordBytes:  1 << 20,
 		MaxRequestBytes: 16 << 20,
 		BufferBytes:     256 << 20,
+		MaxConnections:  10_000,
 		SpoolBytes:      10 << 30,
 		ReplyTimeout:    30 * time.Second,
 		ShutdownTimeout: 25 * time.Second,

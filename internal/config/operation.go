@@ -8,6 +8,7 @@ import (
 // The sections about operating the proxy: admin and fleet.
 
 func (b *builder) readAdmin(o *object) {
+	b.Admin.TLS = readServerTLS(o.optional("tls"))
 	users := o.optional("users")
 	users.needsEntries("user")
 	names, tokens := map[string]int{}, map[Secret]int{} // to the line that gave each

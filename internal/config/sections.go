@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"go.yaml.in/yaml/v4"
 )
 
 const (
@@ -64,27 +62,13 @@ func (b *builder) readClusters(f field) {
 		}
 		c := defaultCluster()
 		e.object(func(o *object) {
-			c.Brokers = readBrokers(o.required("brokers"))
+			c.Brokers = slices.Concat(readList(o.required("brokers"), "broker", parseBrokers)...)
 			read(o.optional("compression"), &c.Compression, oneOf("none", "gzip", "snappy", "lz4", "zstd"))
 			read(o.optional("idempotent"), &c.Idempotent, parseBool)
+			c.TLS, c.SASL = readClientTLS(o.optional("tls")), readSASL(o.optional("sasl"))
 		})
 		b.Clusters[e.key] = c
 	}
-}
-
-func readBrokers(f field) []string {
-	items := []field{f}
-	if f.blank() || f.node.Kind != yaml.ScalarNode {
-		f.needsEntries("broker")
-		items = f.items()
-	}
-	var all []string
-	for _, item := range items {
-		var some []string
-		read(item, &some, parseBrokers)
-		all = append(all, some...)
-	}
-	return all
 }
 
 func (b *builder) readDefaultCluster(f field) {
@@ -173,6 +157,7 @@ func (b *builder) readLimits(o *object) {
 	l := &b.Limits
 	buffer := o.optional("buffer_bytes")
 	bufferKnown := !buffer.present() || read(buffer, &l.BufferBytes, parseCapacity)
+	read(o.optional("max_connections"), &l.MaxConnections, parseCount)
 	read(o.optional("spool_bytes"), &l.SpoolBytes, parseCapacity)
 	share := func(f field, limit *int64) {
 		*limit = min(*limit, l.BufferBytes/4)
@@ -247,6 +232,8 @@ func (b *builder) readListener(o *object, l *Listener) {
 	}
 	read(only(o.optional("length_bytes"), Length), &l.LengthBytes, parseLengthBytes)
 	read(only(o.optional("spool"), append([]Protocol{HTTP, JSONL}, framed...)...), &l.Spool, parseBool)
+	l.Users = readUsers(only(o.optional("users"), HTTP))
+	readAccess(o, l)
 	read(only(o.optional("advertise"), Kafka), &l.Advertise, parseAdvertised)
 	read(only(o.optional("rest_always_200"), HTTP), &l.RESTAlways200, parseBool)
 	read(only(o.optional("reply_timeout"), HTTP, JSONL, Kafka), &l.ReplyTimeout, parseTimeout)

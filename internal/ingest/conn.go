@@ -1,14 +1,18 @@
 package ingest
 
 import (
+	"crypto/tls"
 	"errors"
 	"io"
 	"math"
 	"net"
+	"net/netip"
 	"os"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"go.uber.org/zap"
 )
 
 const (
@@ -40,9 +44,10 @@ const (
 
 // Conn is a sender's connection.
 type Conn struct {
-	net.Conn
+	net.Conn // the stream, once the handshake is over
+	socket   *net.TCPConn
 	listener *Listener
-	remote   string
+	setup    *setup
 	opened   time.Time
 	bytes    atomic.Int64
 	records  atomic.Int64
@@ -50,6 +55,10 @@ type Conn struct {
 	stopping chan struct{}
 
 	mu         sync.Mutex
+	peer       netip.AddrPort // behind a load balancer, the sender's once begun
+	remote     string
+	begun      bool
+	eviction   *time.Timer
 	phase      phase
 	phaseSince time.Time
 	phaseBytes int64
@@ -57,10 +66,59 @@ type Conn struct {
 	reading    bool      // within read, whose deadline a change of phase may move
 }
 
-func newConn(l *Listener, socket net.Conn) *Conn {
-	c := &Conn{Conn: socket, listener: l, remote: socket.RemoteAddr().String(), opened: time.Now(), stopping: make(chan struct{})}
-	c.mute.Store(!l.protocol.Replies())
+func newConn(l *Listener, socket *net.TCPConn) *Conn {
+	c := &Conn{socket: socket, listener: l, setup: l.setup.Load(), opened: time.Now(), stopping: make(chan struct{})}
+	if address, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
+		c.peer = address.AddrPort()
+	}
+	c.mute.Store(!c.setup.protocol.Replies())
 	return c
+}
+
+// begin ends the handshake.
+func (c *Conn) begin(stream net.Conn, peer netip.AddrPort) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.peer = netip.AddrPortFrom(peer.Addr().Unmap(), peer.Port())
+	c.Conn, c.remote, c.begun = stream, c.peer.String(), true
+	if c.phase != running && c.mute.Load() {
+		_ = c.CloseWrite()
+	}
+}
+
+func (c *Conn) knownPeer() (netip.AddrPort, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.peer, c.begun
+}
+
+// evict winds the connection down by itself.
+func (c *Conn) evict(timeout time.Duration) {
+	c.enter(draining)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.eviction == nil {
+		c.eviction = time.AfterFunc(timeout, func() {
+			c.enter(hurrying)
+			if !c.mute.Load() { // which may be blocked on a sender that does not read
+				c.enter(closed)
+			}
+		})
+	}
+}
+
+func (c *Conn) isEvicted() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.eviction != nil
+}
+
+func (c *Conn) end() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.socket.Close(); c.eviction != nil {
+		c.eviction.Stop()
+	}
 }
 
 // SetMute says whether the sender has now chosen to go without replies, where
@@ -96,29 +154,32 @@ func (c *Conn) Read(p []byte) (int, error) {
 
 // CloseWrite tells the sender that nothing more will come.
 func (c *Conn) CloseWrite() error {
-	if socket, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return socket.CloseWrite()
+	if secured, ok := c.Conn.(*tls.Conn); ok {
+		_ = secured.CloseWrite()
 	}
-	return errors.ErrUnsupported
+	return c.socket.CloseWrite()
 }
 
 func (c *Conn) enter(p phase) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p == c.phase {
+	if p <= c.phase {
 		return
 	}
 	if c.phase == running {
 		close(c.stopping)
-		if c.mute.Load() {
+		if c.mute.Load() && c.begun {
 			_ = c.CloseWrite() // the only way to ask such a sender to go elsewhere
 		}
 	}
 	c.phase, c.phaseSince, c.phaseBytes = p, time.Now(), c.bytes.Load()
-	if p == closed {
-		c.Close()
-	} else if c.reading {
-		_ = c.SetReadDeadline(time.Unix(1, 0))
+	switch {
+	case p == closed:
+		c.socket.Close()
+	case c.reading:
+		_ = c.socket.SetReadDeadline(time.Unix(1, 0))
+	case p == hurrying && !c.begun:
+		_ = c.socket.SetDeadline(time.Now().Add(hurryFor))
 	}
 }
 
@@ -129,7 +190,11 @@ func (c *Conn) read(p []byte, idle time.Duration) (int, error) {
 		began, ok := c.beginRead(idle, confirming)
 		if !ok {
 			if c.mute.Load() {
-				c.listener.cutOff.Add(1)
+				if !c.isEvicted() { // which is not the shutdown's loss
+					c.listener.cutOff.Add(1)
+				}
+				c.setup.opts.Log.Warn("cut off a sender that kept sending; what it had not got across is lost",
+					zap.String("listener", c.setup.opts.Name), zap.String("sender", c.remote))
 			}
 			return 0, ErrStopped
 		}

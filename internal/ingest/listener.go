@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"kproxy/internal/record"
 )
@@ -24,6 +25,8 @@ type Options struct {
 	Address  string
 	Topic    string // where records go that name none
 
+	Access Access
+
 	Sink            record.Sink
 	Catalog         record.Catalog
 	Budget          *record.Budget
@@ -31,11 +34,6 @@ type Options struct {
 	MaxRequestBytes int
 	ReplyTimeout    time.Duration
 	Log             *zap.Logger
-}
-
-// NewSender returns a sender for one connection or request.
-func (o *Options) NewSender(address string, replies bool) *record.Sender {
-	return record.NewSender(o.Sink, o.Budget, record.Origin{Listener: o.Name, Address: address, Replies: replies}, o.ReplyTimeout)
 }
 
 // Protocol speaks to senders.
@@ -48,16 +46,35 @@ type Protocol interface {
 
 // Listener is one listening socket and its connections.
 type Listener struct {
+	socket     *net.TCPListener
+	setup      atomic.Pointer[setup]
+	done       chan struct{}
+	serving    sync.WaitGroup
+	cutOff     atomic.Int64
+	refused    atomic.Int64
+	refusalLog rate.Sometimes
+
+	mu      sync.Mutex
+	changed sync.Cond // a connection has ended, or the phase or setup has changed
+	phase   phase
+	conns   map[*Conn]struct{}
+}
+
+// setup is how a listener serves. A connection keeps the one that it began
+// with, except that access is always judged by the newest.
+type setup struct {
 	opts     Options
 	protocol Protocol
-	socket   *net.TCPListener
-	done     chan struct{}
-	serving  sync.WaitGroup
-	cutOff   atomic.Int64
+	limiter  *rate.Limiter
+}
 
-	mu    sync.Mutex
-	phase phase
-	conns map[*Conn]struct{}
+// muteTopic is the one topic of a listener whose senders get no replies, or
+// else a name that no topic has.
+func (s *setup) muteTopic() string {
+	if s.protocol.Replies() {
+		return "\x00"
+	}
+	return s.opts.Topic
 }
 
 // Listen binds the address. Connections queue up until Start.
@@ -67,7 +84,29 @@ func Listen(opts Options, protocol Protocol) (*Listener, error) {
 		return nil, fmt.Errorf("listener %s: %w", opts.Name, err)
 	}
 	tcp, _ := socket.(*net.TCPListener)
-	return &Listener{opts: opts, protocol: protocol, socket: tcp, done: make(chan struct{}), conns: map[*Conn]struct{}{}}, nil
+	l := &Listener{socket: tcp, done: make(chan struct{}), conns: map[*Conn]struct{}{}, refusalLog: rate.Sometimes{Interval: time.Second}}
+	l.changed.L = &l.mu
+	l.setup.Store(&setup{opts, protocol, newLimiter(opts.Access.RateLimit)})
+	return l, nil
+}
+
+// Update changes how the listener serves, on the same socket. Connections stay,
+// unless their senders are no longer allowed or all is set. Those are wound down
+// as in a shutdown, within timeout.
+func (l *Listener) Update(opts Options, protocol Protocol, all bool, timeout time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next := &setup{opts, protocol, l.setup.Load().limiter}
+	if opts.Access.RateLimit != l.setup.Load().opts.Access.RateLimit {
+		next.limiter = newLimiter(opts.Access.RateLimit)
+	}
+	l.setup.Store(next)
+	l.changed.Broadcast()
+	for c := range l.conns {
+		if peer, known := c.knownPeer(); all || known && !opts.Access.admits(peer.Addr()) {
+			c.evict(timeout)
+		}
+	}
 }
 
 // Addr is the address that the listener is bound to.
@@ -76,10 +115,8 @@ func (l *Listener) Addr() net.Addr { return l.socket.Addr() }
 // HasMuteSenders reports whether senders that are not told what became of their
 // records may still be connected. A shutdown has to read them to their ends.
 func (l *Listener) HasMuteSenders() bool {
-	select {
-	case <-l.done:
+	if l.IsDone() {
 		return false
-	default:
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -88,7 +125,7 @@ func (l *Listener) HasMuteSenders() bool {
 			return true
 		}
 	}
-	return !l.protocol.Replies() // more may be in the backlog
+	return !l.setup.Load().protocol.Replies() // more may be in the backlog
 }
 
 // Start serves connections until Drain or Close.
@@ -105,8 +142,19 @@ func (l *Listener) Start() {
 // Done is closed when a started listener has stopped and has no connection left.
 func (l *Listener) Done() <-chan struct{} { return l.done }
 
+// IsDone reports whether Done is closed.
+func (l *Listener) IsDone() bool {
+	select {
+	case <-l.done:
+		return true
+	default:
+		return false
+	}
+}
+
 func (l *Listener) accept() {
 	for {
+		l.awaitVacancy()
 		socket, err := l.socket.AcceptTCP()
 		switch {
 		case err == nil:
@@ -114,7 +162,8 @@ func (l *Listener) accept() {
 		case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, net.ErrClosed):
 			return
 		default: // most likely out of file descriptors
-			l.opts.Log.Error("cannot accept a connection", zap.String("listener", l.opts.Name), zap.Error(err))
+			opts := &l.setup.Load().opts
+			opts.Log.Error("cannot accept a connection", zap.String("listener", opts.Name), zap.Error(err))
 			time.Sleep(time.Second)
 		}
 	}
@@ -142,24 +191,62 @@ func (l *Listener) acceptBacklog() {
 	}
 }
 
-func (l *Listener) serve(socket *net.TCPConn) {
-	c := newConn(l, socket)
+// isFull needs the lock.
+func (l *Listener) isFull(s *setup) bool {
+	return l.phase == running && s.opts.Access.MaxConnections > 0 && len(l.conns) >= s.opts.Access.MaxConnections
+}
+
+// awaitVacancy leaves senders without replies in the kernel's backlog while the
+// listener is full. They would not notice being turned away.
+func (l *Listener) awaitVacancy() {
 	l.mu.Lock()
-	l.conns[c] = struct{}{}
-	c.enter(l.phase)
+	defer l.mu.Unlock()
+	for s := l.setup.Load(); !s.protocol.Replies() && l.isFull(s); s = l.setup.Load() {
+		l.refusalLog.Do(func() {
+			s.opts.Log.Warn("the listener has max_connections; more senders wait", zap.String("listener", s.opts.Name))
+		})
+		l.changed.Wait()
+	}
+}
+
+func (l *Listener) serve(socket *net.TCPConn) {
+	l.mu.Lock()
+	c := newConn(l, socket)
+	full := c.setup.protocol.Replies() && l.isFull(c.setup)
+	if !full {
+		l.conns[c] = struct{}{}
+		c.enter(l.phase)
+	}
 	l.mu.Unlock()
+	if full {
+		l.refuse(c.setup, socket, c.peer, record.Errorf(record.Overloaded, "the listener has max_connections, %d", c.setup.opts.Access.MaxConnections))
+		socket.Close()
+		return
+	}
 	l.serving.Go(func() {
-		l.protocol.Serve(c)
-		c.Close()
+		if c.handshake() {
+			c.setup.protocol.Serve(c)
+			c.Close()
+		}
+		c.end()
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		delete(l.conns, c)
+		l.changed.Broadcast()
 	})
 }
 
 // Drain stops accepting, and has each connection finish what its sender has
 // sent. It does not block.
 func (l *Listener) Drain() { l.enter(draining) }
+
+// Retire is Drain for a listener that goes while kproxy stays. Its connections
+// end by themselves within timeout.
+func (l *Listener) Retire(timeout time.Duration) {
+	l.Drain()
+	time.AfterFunc(timeout, l.Hurry)
+	time.AfterFunc(timeout+2*silence, l.Close)
+}
 
 // Hurry has each connection take only what has already arrived.
 func (l *Listener) Hurry() { l.enter(hurrying) }
@@ -177,6 +264,7 @@ func (l *Listener) enter(p phase) {
 		_ = l.socket.SetDeadline(time.Unix(1, 0))
 	}
 	l.phase = max(l.phase, p)
+	l.changed.Broadcast()
 	for c := range l.conns {
 		c.enter(l.phase)
 	}

@@ -11,11 +11,6 @@ import (
 	"kproxy/internal/record"
 )
 
-type silent struct{}
-
-func (silent) Serve(*Conn)   {}
-func (silent) Replies() bool { return false }
-
 func TestFramesDoNotDependOnHowBytesAreSplitIntoReads(t *testing.T) {
 	const oversized = "(oversized)"
 	for seed := range uint64(150) {
@@ -44,7 +39,7 @@ func TestFramesDoNotDependOnHowBytesAreSplitIntoReads(t *testing.T) {
 			}
 		}()
 		budget := record.NewBudget(1 << 20)
-		reader := NewReader(newConn(&Listener{protocol: silent{}}, near), record.NewSender(nil, budget, record.Origin{}, 0))
+		reader := NewReader(&Conn{Conn: near}, record.NewSender(nil, budget, record.Origin{}, 0))
 		lines := Delimited{Delimiter: '\n', Max: limit}
 		var got []string
 		err := reader.Fill()

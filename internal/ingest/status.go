@@ -14,7 +14,8 @@ func (l *Listener) Status() record.ListenerStatus {
 	l.mu.Lock()
 	senders := make([]record.SenderStatus, 0, len(l.conns))
 	for c := range l.conns {
-		senders = append(senders, record.SenderStatus{Address: c.remote, Since: c.opened, Bytes: c.bytes.Load(), Records: c.records.Load()})
+		peer, _ := c.knownPeer()
+		senders = append(senders, record.SenderStatus{Address: peer.String(), Since: c.opened, Bytes: c.bytes.Load(), Records: c.records.Load()})
 	}
 	l.mu.Unlock()
 	slices.SortFunc(senders, func(a, b record.SenderStatus) int {
@@ -26,8 +27,9 @@ func (l *Listener) Status() record.ListenerStatus {
 		}
 		return 1
 	})
+	opts := &l.setup.Load().opts
 	return record.ListenerStatus{
-		Name: l.opts.Name, Protocol: l.opts.Protocol, Address: l.Addr().String(), Topic: l.opts.Topic,
-		Connections: len(senders), Senders: senders[:min(len(senders), listedSenders)],
+		Name: opts.Name, Protocol: opts.Protocol, Address: l.Addr().String(), Topic: opts.Topic,
+		TLS: opts.Access.TLS != nil, Refused: l.refused.Load(), Connections: len(senders), Senders: senders[:min(len(senders), listedSenders)],
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -19,17 +20,29 @@ const maxEventBytes = 16 << 20
 
 // KafkaTopic is a Topic on a Kafka cluster.
 type KafkaTopic struct {
+	name   string
+	link   atomic.Pointer[link]
+	reader *kgo.Client // made by the first Next, once the topic exists
+	read   *link       // the one that reader was made from
+	next   int64
+}
+
+// link is one way to reach the cluster.
+type link struct {
 	cluster kafka.Cluster
-	name    string
 	writer  *kgo.Client
-	reader  *kgo.Client // made by the first Next, once the topic exists
-	next    int64
 }
 
 // NewKafkaTopic does not connect.
 func NewKafkaTopic(cluster kafka.Cluster, name string) (*KafkaTopic, error) {
+	t := &KafkaTopic{name: name}
+	return t, t.SetCluster(cluster)
+}
+
+// SetCluster changes how the cluster is reached. Calls that are under way may fail.
+func (t *KafkaTopic) SetCluster(cluster kafka.Cluster) error {
 	writer, err := cluster.NewClient(
-		kgo.DefaultProduceTopic(name),
+		kgo.DefaultProduceTopic(t.name),
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.RequiredAcks(kgo.AllISRAcks()),
 		// Events have ids, so a duplicate does no harm, and without idempotence a
@@ -41,16 +54,21 @@ func NewKafkaTopic(cluster kafka.Cluster, name string) (*KafkaTopic, error) {
 		kgo.ProduceRequestTimeout(5*time.Second),
 	)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &KafkaTopic{cluster: cluster, name: name, writer: writer}, nil
+	if old := t.link.Swap(&link{cluster, writer}); old != nil {
+		old.writer.Close()
+	}
+	return nil
 }
+
+func (t *KafkaTopic) writer() *kgo.Client { return t.link.Load().writer }
 
 func (t *KafkaTopic) wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("topic %s on cluster %s: %w", t.name, t.cluster.Name, err)
+	return fmt.Errorf("topic %s on cluster %s: %w", t.name, t.link.Load().cluster.Name, err)
 }
 
 func (t *KafkaTopic) unusable(format string, args ...any) error {
@@ -59,7 +77,7 @@ func (t *KafkaTopic) unusable(format string, args ...any) error {
 
 // Prepare implements Topic.
 func (t *KafkaTopic) Prepare(ctx context.Context) (int64, error) {
-	admin := kadm.NewClient(t.writer)
+	admin := kadm.NewClient(t.writer())
 	m, err := admin.Metadata(ctx, t.name)
 	if err != nil {
 		return 0, t.wrap(err)
@@ -116,7 +134,7 @@ func (t *KafkaTopic) checkRetention(ctx context.Context, admin *kadm.Client) err
 
 // End implements Topic.
 func (t *KafkaTopic) End(ctx context.Context) (int64, error) {
-	ends, err := kadm.NewClient(t.writer).ListEndOffsets(ctx, t.name)
+	ends, err := kadm.NewClient(t.writer()).ListEndOffsets(ctx, t.name)
 	if err == nil {
 		err = ends.Error()
 	}
@@ -126,8 +144,11 @@ func (t *KafkaTopic) End(ctx context.Context) (int64, error) {
 
 // Next implements Topic.
 func (t *KafkaTopic) Next(ctx context.Context) (entries []Entry, err error) {
-	if t.reader == nil {
-		t.reader, err = t.cluster.NewClient(
+	if link := t.link.Load(); t.read != link {
+		if t.reader != nil {
+			t.reader.Close()
+		}
+		t.reader, err = link.cluster.NewClient(
 			kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{t.name: {0: kgo.NewOffset().At(t.next)}}),
 			kgo.ConsumeResetOffset(kgo.NoResetOffset()),
 			kgo.FetchMaxWait(time.Second),
@@ -135,8 +156,12 @@ func (t *KafkaTopic) Next(ctx context.Context) (entries []Entry, err error) {
 		if err != nil {
 			return nil, err
 		}
+		t.read = link
 	}
-	fetches := t.reader.PollFetches(ctx)
+	polling, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.read.writer.Context(), cancel)() // when the link is replaced
+	fetches := t.reader.PollFetches(polling)
 	for _, r := range fetches.Records() {
 		if r.Offset != t.next {
 			return nil, t.unusable("offset %d follows %d, so events are missing", r.Offset, t.next-1)
@@ -162,7 +187,7 @@ func (t *KafkaTopic) Append(ctx context.Context, entries ...Entry) error {
 		if e.Seed != "" {
 			r.Key = []byte(e.Seed)
 		}
-		t.writer.Produce(ctx, r, func(_ *kgo.Record, err error) { results <- err })
+		t.writer().Produce(ctx, r, func(_ *kgo.Record, err error) { results <- err })
 	}
 	for range entries {
 		select {
@@ -179,7 +204,7 @@ func (t *KafkaTopic) Append(ctx context.Context, entries ...Entry) error {
 
 // Close closes the clients. Next must have returned.
 func (t *KafkaTopic) Close() {
-	t.writer.Close()
+	t.writer().Close()
 	if t.reader != nil {
 		t.reader.Close()
 	}

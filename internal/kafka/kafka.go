@@ -2,6 +2,7 @@
 package kafka
 
 import (
+	"crypto/tls"
 	"slices"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 type Cluster struct {
 	Name    string
 	Brokers []string
+	TLS     *tls.Config // nil for none
+	Login   *Login      // nil for none
 	// Extra is applied last. Tests put their own network there.
 	Extra []kgo.Opt
 }
@@ -34,6 +37,12 @@ func (c Cluster) NewClient(opts ...kgo.Opt) (*kgo.Client, error) {
 		kgo.RetryBackoffFn(func(tries int) time.Duration {
 			return min(time.Duration(tries)*50*time.Millisecond, 500*time.Millisecond)
 		}),
+	}
+	if c.TLS != nil {
+		shared = append(shared, kgo.DialTLSConfig(c.TLS))
+	}
+	if c.Login != nil {
+		shared = append(shared, kgo.SASL(c.Login.mechanism()))
 	}
 	return kgo.NewClient(slices.Concat(shared, opts, c.Extra)...)
 }

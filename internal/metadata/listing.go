@@ -28,7 +28,7 @@ func (w *Watcher) All(ctx context.Context) map[string]*Topic {
 		return nil
 	}
 	if time.Since(l.at) >= listingFor && w.Health().Err == nil {
-		if layout, err := LoadAll(ctx, w.client); err == nil {
+		if layout, err := LoadAll(ctx, w.client.Load()); err == nil {
 			l.topics = layout.Topics
 		}
 		l.at = time.Now()
@@ -39,7 +39,7 @@ func (w *Watcher) All(ctx context.Context) map[string]*Topic {
 // Settings returns a topic's configuration: none, if it cannot be read.
 func (w *Watcher) Settings(ctx context.Context, topic string) map[string]string {
 	settings := map[string]string{}
-	described, _ := kadm.NewClient(w.client).DescribeTopicConfigs(ctx, topic)
+	described, _ := kadm.NewClient(w.client.Load()).DescribeTopicConfigs(ctx, topic)
 	for _, resource := range described {
 		for _, c := range resource.Configs {
 			if c.Value != nil {

@@ -36,7 +36,7 @@ type Health struct {
 // Watcher keeps the snapshots of one cluster fresh. One goroutine does all the
 // asking, so a topic is never loaded twice at once.
 type Watcher struct {
-	client   *kgo.Client
+	client   atomic.Pointer[kgo.Client]
 	onHealth func(was, is *Health)
 	health   atomic.Pointer[Health]
 	kick     chan struct{}
@@ -63,9 +63,16 @@ type Watch struct {
 // from Run when the cluster goes up or down or gives another id, before any
 // topic of that answer is published.
 func NewWatcher(client *kgo.Client, onHealth func(was, is *Health)) *Watcher {
-	w := &Watcher{client: client, onHealth: onHealth, kick: make(chan struct{}, 1), listing: listing{turn: make(chan struct{}, 1)}, watches: map[*Watch]struct{}{}}
+	w := &Watcher{onHealth: onHealth, kick: make(chan struct{}, 1), listing: listing{turn: make(chan struct{}, 1)}, watches: map[*Watch]struct{}{}}
+	w.client.Store(client)
 	w.health.Store(&Health{Since: time.Now()})
 	return w
+}
+
+// SetClient has later questions asked through another client.
+func (w *Watcher) SetClient(client *kgo.Client) {
+	w.client.Store(client)
+	w.Refresh()
 }
 
 // Health returns the latest snapshot of the cluster.
@@ -168,7 +175,7 @@ func (w *Watcher) refresh(ctx context.Context, due []*Watch, now time.Time) {
 	}
 	askCtx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	layout, err := Load(askCtx, w.client, slices.Collect(maps.Keys(names))...)
+	layout, err := Load(askCtx, w.client.Load(), slices.Collect(maps.Keys(names))...)
 	if err != nil {
 		w.diagnose(ctx)
 		return
@@ -184,7 +191,7 @@ func (w *Watcher) refresh(ctx context.Context, due []*Watch, now time.Time) {
 			needLimits = append(needLimits, watch.name)
 		}
 	}
-	limits, _ := LoadLimits(askCtx, w.client, needLimits...) // update asks again for those that are missing
+	limits, _ := LoadLimits(askCtx, w.client.Load(), needLimits...) // update asks again for those that are missing
 	for _, watch := range due {
 		watch.update(layout.Topics[watch.name], limits, now)
 	}
@@ -195,7 +202,7 @@ func (w *Watcher) diagnose(ctx context.Context) {
 	was := w.Health()
 	pingCtx, cancel := context.WithTimeout(ctx, askTimeout)
 	defer cancel()
-	if err := w.client.Ping(pingCtx); err != nil && ctx.Err() == nil {
+	if err := w.client.Load().Ping(pingCtx); err != nil && ctx.Err() == nil {
 		w.setHealth(Health{Err: err, ID: was.ID, Brokers: was.Brokers})
 	}
 }

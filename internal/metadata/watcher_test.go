@@ -63,7 +63,7 @@ func onMetadata(topic string) kfake.Fault {
 
 func TestWatcher(t *testing.T) {
 	withWatcher(t, "each topic of one answer has the state that its own ACLs give it", func(t *testing.T, _ *kfake.Cluster, w *Watcher) {
-		layout, err := Load(context.Background(), w.client, "t", "write-only", "read-only", "secret", "new")
+		layout, err := Load(context.Background(), w.client.Load(), "t", "write-only", "read-only", "secret", "new")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -74,12 +74,12 @@ func TestWatcher(t *testing.T) {
 		}
 	})
 	withWatcher(t, "no names means no topics, not all", func(t *testing.T, _ *kfake.Cluster, w *Watcher) {
-		if layout, err := Load(context.Background(), w.client); err != nil || len(layout.Topics) != 0 || len(layout.Brokers) != 2 {
+		if layout, err := Load(context.Background(), w.client.Load()); err != nil || len(layout.Topics) != 0 || len(layout.Brokers) != 2 {
 			t.Errorf("got %+v, %v", layout, err)
 		}
 	})
 	withWatcher(t, "settings that may not be read are a guess, beside those that may", func(t *testing.T, _ *kfake.Cluster, w *Watcher) {
-		limits, err := LoadLimits(context.Background(), w.client, "t", "write-only")
+		limits, err := LoadLimits(context.Background(), w.client.Load(), "t", "write-only")
 		if err != nil || !limits["t"].Known || limits["write-only"] != guessedLimits() {
 			t.Errorf("got %+v, %v", limits, err)
 		}

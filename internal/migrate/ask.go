@@ -55,7 +55,7 @@ func firstError(errs map[string]error) error {
 func (m *Member) endOffsets(ctx context.Context, topics []record.Destination) (map[record.Destination][]int64, error) {
 	answers, errs := askEach(byCluster(topics), func(cluster string, topics []string) (ends map[string][]int64, err error) {
 		err = retry(ctx, func() error {
-			ends, err = m.opts.Kafka.EndOffsets(ctx, cluster, topics)
+			ends, err = m.opts().Kafka.EndOffsets(ctx, cluster, topics)
 			return err
 		})
 		return ends, err

@@ -89,13 +89,13 @@ func (m *Member) Audit(ctx context.Context, name string) (Audit, error) {
 	if refusal != nil {
 		return Audit{}, invalidf("%.260q is not a route: %s", name, refusal.Message)
 	}
-	ends, err := m.opts.Kafka.EndOffsets(ctx, to.Cluster, []string{to.Topic})
+	ends, err := m.opts().Kafka.EndOffsets(ctx, to.Cluster, []string{to.Topic})
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return Audit{}, refusef("cluster %s has no topic %q; 'kproxy route list' shows the routes", to.Cluster, to.Topic)
 	}
 	var sample [][]Sample
 	if err == nil {
-		sample, err = m.opts.Kafka.Tail(ctx, to.Destination, max(auditRecords/len(ends[to.Topic]), 10))
+		sample, err = m.opts().Kafka.Tail(ctx, to.Destination, max(auditRecords/len(ends[to.Topic]), 10))
 	}
 	if err != nil {
 		return Audit{}, fmt.Errorf("sampling %v: %w", to.Destination, err)

@@ -224,7 +224,7 @@ func (m *Member) resume(op *operation, plan *journal.Plan) (Result, error) {
 // Forget asserts that the member of that name is dead for good. It reports
 // false if there is no such member.
 func (m *Member) Forget(name, by, reason string) (forgotten bool, err error) {
-	if !m.opts.Fleet {
+	if !m.opts().Fleet {
 		return false, invalidf("this kproxy is not part of a fleet")
 	}
 	if err := checkText(by, reason); err != nil {

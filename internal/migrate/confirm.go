@@ -35,7 +35,7 @@ func (m *Member) confirm(a *journal.Attempt, d *duty, self journal.Process) {
 		err = tasks.Wait()
 	}
 	if _, all := a.Plan.Move(journal.Default); all && err == nil {
-		if e.Omitted = m.opts.Router.Unnamed(); len(e.Omitted) > 0 {
+		if e.Omitted = m.opts().Router.Unnamed(); len(e.Omitted) > 0 {
 			err = fmt.Errorf("it also sends to %v through the default", e.Omitted)
 		}
 	}
@@ -49,7 +49,7 @@ func (m *Member) confirm(a *journal.Attempt, d *duty, self journal.Process) {
 		return
 	case err != nil:
 		e.Type, e.Leftovers, e.Why = journal.Abort, nil, err.Error()
-		if m.opts.Fleet {
+		if m.opts().Fleet {
 			e.Why = "on " + self.Name + ", " + e.Why
 		}
 		if ctx.Err() != nil {
@@ -89,7 +89,7 @@ func (m *Member) agrees(plan *journal.Plan) error {
 
 // isCluster checks that a cluster's name stands for the same cluster here.
 func (m *Member) isCluster(p journal.Place) error {
-	if id, _ := m.opts.Router.Known(p.Destination); id != "" && p.ClusterID != "" && id != p.ClusterID {
+	if id, _ := m.opts().Router.Known(p.Destination); id != "" && p.ClusterID != "" && id != p.ClusterID {
 		return fmt.Errorf("cluster %s has the id %s, not %s", p.Cluster, id, p.ClusterID)
 	}
 	return nil
@@ -104,7 +104,7 @@ func (m *Member) warm(ctx context.Context, moves []journal.Move) error {
 		}
 		tasks.Go(func() error {
 			if move.Route != journal.Default {
-				if err := m.opts.Router.Warm(ctx, move.To.Destination, move.To.Partitions); err != nil {
+				if err := m.opts().Router.Warm(ctx, move.To.Destination, move.To.Partitions); err != nil {
 					return fmt.Errorf("%v is not ready: %w", move.To.Destination, err)
 				}
 			}
@@ -121,15 +121,15 @@ func (m *Member) drain(ctx context.Context, plan *journal.Plan) (map[string]jour
 	names := plan.Routes()
 	unnamed := slices.Contains(names, journal.Default)
 	if !plan.Forced {
-		return nil, m.opts.Router.Drain(ctx, names, unnamed)
+		return nil, m.opts().Router.Drain(ctx, names, unnamed)
 	}
 	grace, cancel := context.WithTimeout(ctx, forceGrace)
 	defer cancel()
-	if m.opts.Router.Drain(grace, names, unnamed) != nil && ctx.Err() != nil {
+	if m.opts().Router.Drain(grace, names, unnamed) != nil && ctx.Err() != nil {
 		return nil, ctx.Err() // there will be no move, so nothing need be given up
 	}
 	leftovers := map[string]journal.Leftover{}
-	for name, left := range m.opts.Router.Abandon(names, unnamed) {
+	for name, left := range m.opts().Router.Abandon(names, unnamed) {
 		if slices.Contains(names, name) {
 			leftovers[name] = journal.Leftover(left)
 		}

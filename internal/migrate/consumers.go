@@ -35,7 +35,7 @@ func (m *Member) Consumers(ctx context.Context, name string) (Consumers, error) 
 	if err != nil {
 		return c, err
 	}
-	groups, err := m.opts.Kafka.Groups(ctx, c.Destination)
+	groups, err := m.opts().Kafka.Groups(ctx, c.Destination)
 	if err != nil {
 		return c, fmt.Errorf("reading the consumer groups of %v: %w", c.Destination, err)
 	}

@@ -151,7 +151,7 @@ func (m *Member) aftermath(a *journal.Attempt) string {
 	}
 	switch {
 	case a.Ending.At.Before(a.Plan.Deadline):
-	case m.opts.Fleet && len(a.Awaited) > 0 && !slices.Contains(a.Awaited, a.Ending.Writer):
+	case m.opts().Fleet && len(a.Awaited) > 0 && !slices.Contains(a.Awaited, a.Ending.Writer):
 		text += ". Start a member that is down, or if it is dead for good, use 'kproxy fleet forget'"
 	case a.Plan.Mirrored:
 		text += ". Check that the mirror is running, or try a longer --timeout"

@@ -31,13 +31,13 @@ func (m *Member) serve() error {
 		if m.ctx.Err() != nil {
 			return nil
 		}
-		m.opts.Log.Error("the fleet took this process for dead; it holds its routes and joins anew. " +
+		m.opts().Log.Error("the fleet took this process for dead; it holds its routes and joins anew. " +
 			"Records that it wrote meanwhile may lie beyond a fence")
 		m.mu.Lock()
 		m.self.Incarnation = rand.Text()
 		held := m.table(m.state, true)
 		m.mu.Unlock()
-		m.opts.Router.Apply(held)
+		m.opts().Router.Apply(held)
 	}
 }
 
@@ -46,7 +46,7 @@ func (m *Member) join() error {
 	if err := m.await(m.ctx, func() bool { return m.caught }); err != nil {
 		return err
 	}
-	for joined := !m.opts.Fleet; !joined; {
+	for joined := !m.opts().Fleet; !joined; {
 		predecessor, err := m.claim()
 		if errors.Is(err, errUnheard) {
 			continue
@@ -80,13 +80,13 @@ func (m *Member) claim() (predecessor string, err error) {
 	e := m.event(journal.Claim)
 	m.mu.Lock()
 	m.claims[e.ID] = false
-	predecessor = m.state.Members[m.opts.Name].Incarnation
+	predecessor = m.state.Members[m.opts().Name].Incarnation
 	err = m.checkClusters(m.state)
 	m.mu.Unlock()
 	if err != nil || predecessor == "" {
 		return "", err
 	}
-	m.opts.Log.Info("another process had this name and did not leave; asking whether it is alive", zap.String("name", m.opts.Name))
+	m.opts().Log.Info("another process had this name and did not leave; asking whether it is alive", zap.String("name", m.opts().Name))
 	if _, err := m.append(m.ctx, e); err != nil {
 		return "", err
 	}
@@ -97,12 +97,12 @@ func (m *Member) claim() (predecessor string, err error) {
 		// Silence means nothing if it is the journal that has gone quiet.
 		reading, cancel := context.WithTimeout(m.ctx, defendWithin)
 		defer cancel()
-		if m.opts.Journal.CatchUp(reading) != nil {
+		if m.opts().Journal.CatchUp(reading) != nil {
 			return "", cmp.Or(m.ctx.Err(), errUnheard)
 		}
 	}
 	if m.await(ctx, defended) == nil {
-		return "", fmt.Errorf("a running kproxy is already the fleet's member %q; give each its own fleet.name", m.opts.Name)
+		return "", fmt.Errorf("a running kproxy is already the fleet's member %q; give each its own fleet.name", m.opts().Name)
 	}
 	return predecessor, m.ctx.Err()
 }

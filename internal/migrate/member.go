@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -63,10 +64,10 @@ type Options struct {
 
 // Member is this process's part in the journal.
 type Member struct {
-	opts  Options
-	ctx   context.Context // ends with Close
-	stop  context.CancelFunc
-	tasks sync.WaitGroup
+	options atomic.Pointer[Options]
+	ctx     context.Context // ends with Close
+	stop    context.CancelFunc
+	tasks   sync.WaitGroup
 	// failed receives the reason why this process must not run.
 	failed chan error
 	stored *journal.State // what this host knew at the start
@@ -75,12 +76,13 @@ type Member struct {
 	changed chan struct{} // closed and replaced when anything below changes
 	state   *journal.State
 	self    journal.Process
-	caught  bool  // the first events have been delivered
-	broken  error // why the journal is no longer followed
-	active  bool  // has joined, and its router is steered by state
-	joining bool  // has sent a join, which may count even if it was never read back
-	left    bool  // Leave was called
-	applied int64 // the position of the state that the router has
+	caught  bool     // the first events have been delivered
+	broken  error    // why the journal is no longer followed
+	active  bool     // has joined, and its router is steered by state
+	joining bool     // has sent a join, which may count even if it was never read back
+	left    bool     // Leave was called
+	steered *Options // those that the router's table was made from
+	applied int64    // the position of the state that the router has
 	pending map[string]*readBack
 	claims  map[string]bool // own claims, and whether they were defended
 	duties  map[int64]*duty
@@ -98,11 +100,12 @@ type readBack struct {
 // the member has joined.
 func New(opts Options) (*Member, error) {
 	m := &Member{
-		opts: opts, failed: make(chan error, 1), changed: make(chan struct{}), state: &journal.State{},
+		failed: make(chan error, 1), changed: make(chan struct{}), state: &journal.State{},
 		self:    journal.Process{Name: opts.Name, Incarnation: rand.Text()},
 		pending: map[string]*readBack{}, claims: map[string]bool{}, duties: map[int64]*duty{},
 		running: map[string]*operation{}, outside: map[record.Destination]*OutsideWrites{},
 	}
+	m.options.Store(&opts)
 	m.stored = journal.Fold(opts.Journal.Stored())
 	if err := m.checkClusters(m.stored); err != nil && !opts.Fleet { // a fleet's copy may be stale
 		return nil, err
@@ -111,6 +114,8 @@ func New(opts Options) (*Member, error) {
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	return m, nil
 }
+
+func (m *Member) opts() *Options { return m.options.Load() }
 
 // Start follows the journal until Close.
 func (m *Member) Start() {
@@ -155,12 +160,12 @@ func (m *Member) Ready(ctx context.Context) error {
 	m.mu.Lock()
 	active := m.active
 	m.mu.Unlock()
-	if active || !m.opts.Fleet {
+	if active || !m.opts().Fleet {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, journalWithin)
 	defer cancel()
-	if err := m.opts.Journal.CatchUp(ctx); err != nil {
+	if err := m.opts().Journal.CatchUp(ctx); err != nil {
 		return fmt.Errorf("waiting for the fleet's journal: %w", err)
 	}
 	return errors.New("joining the fleet")
@@ -169,19 +174,19 @@ func (m *Member) Ready(ctx context.Context) error {
 // catchUp makes the state as new as the call. Without it, a command that
 // follows one given to another member could be answered from before that.
 func (m *Member) catchUp(ctx context.Context) error {
-	if err := m.opts.Journal.CatchUp(ctx); err != nil {
+	if err := m.opts().Journal.CatchUp(ctx); err != nil {
 		return refusef("the fleet's journal does not answer, so routes cannot be changed until it does: %v", err)
 	}
 	return nil
 }
 
 func (m *Member) follow() {
-	err := m.opts.Journal.Follow(m.ctx, m.deliver)
+	err := m.opts().Journal.Follow(m.ctx, m.deliver)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.broken = err; err != nil && m.active {
 		// Without this member's word nothing can be committed, so its routes stay right.
-		m.opts.Log.Error("cannot follow the journal; routes stay as they are, and cannot be changed", zap.Error(err))
+		m.opts().Log.Error("cannot follow the journal; routes stay as they are, and cannot be changed", zap.Error(err))
 	}
 	m.announce()
 }
@@ -252,7 +257,7 @@ func (m *Member) append(ctx context.Context, e journal.Event) (readBack, error) 
 	err := broken
 	if err == nil {
 		err = retry(ctx, func() error {
-			err := m.opts.Journal.Append(ctx, e)
+			err := m.opts().Journal.Append(ctx, e)
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			if back.position > 0 { // only its acknowledgement was lost
@@ -298,7 +303,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 }
 
 func (m *Member) logEvent(e journal.Event) {
-	switch log := m.opts.Log.With(zap.String("member", e.Writer.Name)); e.Type {
+	switch log := m.opts().Log.With(zap.String("member", e.Writer.Name)); e.Type {
 	case journal.Hold:
 		log.Info("routes held", zap.Strings("routes", e.Plan.Routes()), zap.Int64("attempt", m.state.Position), zap.String("by", e.By), zap.String("reason", e.Reason))
 	case journal.Commit:

@@ -70,7 +70,7 @@ func (m *Member) awaitCopy(ctx context.Context, op *operation, from, to record.D
 
 func (m *Member) tail(ctx context.Context, topic record.Destination) (tail [][]Sample, err error) {
 	err = retry(ctx, func() error {
-		tail, err = m.opts.Kafka.Tail(ctx, topic, mirrorTail)
+		tail, err = m.opts().Kafka.Tail(ctx, topic, mirrorTail)
 		return err
 	})
 	if err != nil {

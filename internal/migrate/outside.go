@@ -50,7 +50,7 @@ func (m *Member) watchOutside() {
 		ctx, cancel := context.WithTimeout(m.ctx, watchEvery)
 		// Topics that have been deleted are left out of an answer, which is all that an error could mean here.
 		answers, _ := askEach(byCluster(slices.Collect(maps.Keys(watched))), func(cluster string, topics []string) (map[string][]int64, error) {
-			ends, _ := m.opts.Kafka.EndOffsets(ctx, cluster, topics)
+			ends, _ := m.opts().Kafka.EndOffsets(ctx, cluster, topics)
 			return ends, nil
 		})
 		cancel()
@@ -109,7 +109,7 @@ func (m *Member) noteOffsets(w *OutsideWrites, ends []int64) {
 		return
 	}
 	if w.Records == 0 {
-		m.opts.Log.Warn("something else writes to a topic that a route has left; consumers that stop at the fence will miss it",
+		m.opts().Log.Warn("something else writes to a topic that a route has left; consumers that stop at the fence will miss it",
 			zap.String("route", w.Route), zap.Stringer("topic", w.Destination), zap.Int64("records", records))
 	}
 	w.Records, w.SeenAt = records, time.Now()

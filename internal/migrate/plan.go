@@ -14,7 +14,7 @@ import (
 // nothing. A plan without moves has nothing to do. omitted are topics of the
 // default that other members use.
 func (m *Member) plan(kind journal.Kind, req *Request, omitted []string) (*journal.Plan, error) {
-	unnamed := slices.Concat(m.opts.Router.Unnamed(), omitted)
+	unnamed := slices.Concat(m.opts().Router.Unnamed(), omitted)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	table := m.table(m.state, false)
@@ -94,7 +94,7 @@ func (m *Member) selectRoutes(table route.Table, req *Request, unnamed []string)
 }
 
 func (m *Member) noCluster(name string) error {
-	return invalidf("there is no cluster %.60q; the configuration has %s", name, strings.Join(m.opts.Clusters, ", "))
+	return invalidf("there is no cluster %.60q; the configuration has %s", name, strings.Join(m.opts().Clusters, ", "))
 }
 
 // aim gives each move its target from CLUSTER or CLUSTER/TOPIC.
@@ -140,7 +140,7 @@ func (m *Member) aimBack(plan *journal.Plan, req *Request) error {
 	var moves []journal.Move
 	for _, move := range plan.Moves {
 		last := m.lastMove(move.Route)
-		_, inFile := m.opts.File.Routes[move.Route]
+		_, inFile := m.opts().File.Routes[move.Route]
 		switch {
 		case last == nil && defaultWas != nil && !inFile:
 			move.To.Destination = record.Destination{Cluster: defaultWas.From.Cluster, Topic: route.Expand(defaultWas.From.Topic, move.Route)}
@@ -224,7 +224,7 @@ func (m *Member) checkTargets(plan *journal.Plan, table route.Table, unnamed []s
 	}
 	inUse := map[record.Destination]string{}
 	resolve := table.Resolver()
-	for _, name := range slices.Concat(unnamed, m.opts.ListenerTopics) {
+	for _, name := range slices.Concat(unnamed, m.opts().ListenerTopics) {
 		if _, named := table.Routes[name]; !named {
 			to, _ := resolve(name)
 			inUse[to.Destination] = name
@@ -241,7 +241,7 @@ func (m *Member) checkTargets(plan *journal.Plan, table route.Table, unnamed []s
 		}
 		other, isSource := sources[to]
 		switch {
-		case record.IsInternalTopic(topic) || slices.Contains(m.opts.File.Closed, to):
+		case record.IsInternalTopic(topic) || slices.Contains(m.opts().File.Closed, to):
 			return invalidf("%v belongs to Kafka or to the fleet, and cannot take records", to)
 		case isSource && moving(other):
 			return refusef("%v is both a source and a target here; move route %q away first", to, other.Route)

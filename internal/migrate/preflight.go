@@ -106,7 +106,7 @@ func (p *preflight) describe(ctx context.Context) {
 		}
 	}
 	p.layouts, p.errors = askEach(byCluster(topics), func(cluster string, topics []string) (metadata.Layout, error) {
-		return p.m.opts.Kafka.Describe(ctx, cluster, topics)
+		return p.m.opts().Kafka.Describe(ctx, cluster, topics)
 	})
 }
 
@@ -137,7 +137,7 @@ func (p *preflight) checkSource(move *journal.Move) (*metadata.Topic, bool) {
 	const orForce = "If it is gone for good, use --force"
 	from := &move.From
 	if p.plan.Forced {
-		id, count := p.m.opts.Router.Known(from.Destination)
+		id, count := p.m.opts().Router.Known(from.Destination)
 		from.ClusterID, from.Partitions = id, cmp.Or(from.Partitions, count)
 		return nil, true
 	}
@@ -261,10 +261,10 @@ func (p *preflight) checkPartitions(move *journal.Move, count int32) {
 // checkCount refuses to move keys under producers that have hashed them already:
 // they would learn of the new count each in its own time, and split every key.
 func (m *Member) checkCount(move journal.Move) error {
-	if m.opts.CountFixedBy == nil || !moving(move) || move.From.Partitions == 0 || move.From.Partitions == move.To.Partitions {
+	if m.opts().CountFixedBy == nil || !moving(move) || move.From.Partitions == 0 || move.From.Partitions == move.To.Partitions {
 		return nil
 	}
-	if listener := m.opts.CountFixedBy(move.Route); listener != "" {
+	if listener := m.opts().CountFixedBy(move.Route); listener != "" {
 		return fmt.Errorf("keys of route %q would move from %d partitions to %d, and the producers of kafka listener %q pick their own",
 			move.Route, move.From.Partitions, move.To.Partitions, listener)
 	}
@@ -278,7 +278,7 @@ func (p *preflight) checkUnusedTopics(ctx context.Context, all journal.Move) {
 		return
 	}
 	counts, errs := askEach(map[string][]string{all.From.Cluster: nil, all.To.Cluster: nil}, func(cluster string, _ []string) (map[string]int32, error) {
-		return p.m.opts.Kafka.Topics(ctx, cluster)
+		return p.m.opts().Kafka.Topics(ctx, cluster)
 	})
 	if err := firstError(errs); err != nil {
 		p.note(all.Route, "other topics", Warning, "they were not compared: %v", err)
@@ -289,7 +289,7 @@ func (p *preflight) checkUnusedTopics(ctx context.Context, all journal.Move) {
 	for _, topic := range slices.Sorted(maps.Keys(counts[all.From.Cluster])) {
 		source := record.Destination{Cluster: all.From.Cluster, Topic: topic}
 		if counts[all.To.Cluster][route.Expand(all.To.Topic, topic)] != counts[source.Cluster][topic] &&
-			!slices.Contains(planned, source) && !slices.Contains(p.m.opts.File.Closed, source) {
+			!slices.Contains(planned, source) && !slices.Contains(p.m.opts().File.Closed, source) {
 			unlike = append(unlike, topic)
 		}
 	}

@@ -25,14 +25,14 @@ type Route struct {
 
 // Routes returns every route, by name.
 func (m *Member) Routes() []Route {
-	unnamed := m.opts.Router.Unnamed()
+	unnamed := m.opts().Router.Unnamed()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	state := m.state
 	if !m.caught {
 		state = m.stored
 	}
-	table := m.table(state, m.opts.Fleet && !m.active)
+	table := m.table(state, m.opts().Fleet && !m.active)
 	resolve := table.Resolver()
 	targets := maps.Clone(table.Routes)
 	for _, name := range unnamed {
@@ -54,7 +54,7 @@ func (m *Member) describeRoute(state *journal.State, name string, to route.Targe
 	r := Route{Name: name, Destination: to.Destination, Partitions: to.Partitions, Epoch: 1, SetBy: "default", Held: to.Held}
 	if journaled, ok := state.Routes[name]; ok {
 		r.Destination, r.Epoch, r.SetBy = journaled.Destination, journaled.Epoch, "journal"
-	} else if _, ok := m.opts.File.Routes[name]; ok || name == journal.Default {
+	} else if _, ok := m.opts().File.Routes[name]; ok || name == journal.Default {
 		r.SetBy = "file"
 	}
 	if holder := state.Holder(name); holder != nil && r.Held {

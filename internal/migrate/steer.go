@@ -36,27 +36,27 @@ func (m *Member) steer() {
 	var inForce string
 	for first := true; ; first = false {
 		m.mu.Lock()
-		if m.opts.Fleet && !m.state.Has(m.self) && !m.left {
+		if m.opts().Fleet && !m.state.Has(m.self) && !m.left {
 			m.resign()
 			m.mu.Unlock()
 			return
 		}
-		position, changed := m.state.Position, m.changed
+		position, changed, opts := m.state.Position, m.changed, m.opts()
 		next := m.reviewDuties(time.Now())
 		var table *route.Table
-		if summary := m.summary(); summary != inForce {
+		if summary := m.summary(); summary != inForce || opts != m.steered {
 			inForce, table = summary, new(m.table(m.state, false))
 		}
 		m.mu.Unlock()
 
 		if table != nil {
-			m.opts.Router.Apply(*table)
+			m.opts().Router.Apply(*table)
 		}
 
 		m.mu.Lock()
 		m.startDuties(position)
-		if first || m.applied != position {
-			m.active, m.applied = !m.left, position
+		if first || m.applied != position || m.steered != opts {
+			m.active, m.applied, m.steered = !m.left, position, opts
 			m.announce()
 		}
 		m.mu.Unlock()

@@ -15,9 +15,9 @@ import (
 
 // table lays the journal's routes over the file's. It needs the lock.
 func (m *Member) table(s *journal.State, holdAll bool) route.Table {
-	t := m.opts.File
+	t := m.opts().File
 	t.Routes = map[string]route.Target{}
-	maps.Copy(t.Routes, m.opts.File.Routes)
+	maps.Copy(t.Routes, m.opts().File.Routes)
 	held := map[string]bool{}
 	for _, a := range s.Open {
 		if d := m.duties[a.Position]; d == nil || !d.declined {
@@ -30,7 +30,7 @@ func (m *Member) table(s *journal.State, holdAll bool) route.Table {
 		if !m.hasCluster(r.Cluster) {
 			// Another member's file has a cluster that this one lacks. The records
 			// have to wait somewhere, and must not be written there.
-			r.Cluster, held[name] = m.opts.Clusters[0], true
+			r.Cluster, held[name] = m.opts().Clusters[0], true
 		}
 		if name == journal.Default {
 			t.Default, t.DefaultTopic = r.Cluster, r.Topic
@@ -57,7 +57,7 @@ func (m *Member) table(s *journal.State, holdAll bool) route.Table {
 // followsDefault reports whether a name is still one of the default's topics.
 // An attempt that failed has put it in the journal, but must not part the two.
 func (m *Member) followsDefault(s *journal.State, name string) bool {
-	_, inFile := m.opts.File.Routes[name]
+	_, inFile := m.opts().File.Routes[name]
 	return !inFile && s.Routes[name].Last == nil
 }
 
@@ -78,7 +78,7 @@ func defaultTarget(t route.Table) route.Target {
 	return route.Target{Destination: record.Destination{Cluster: t.Default, Topic: cmp.Or(t.DefaultTopic, route.TopicPlaceholder)}, Held: t.DefaultHeld}
 }
 
-func (m *Member) hasCluster(name string) bool { return slices.Contains(m.opts.Clusters, name) }
+func (m *Member) hasCluster(name string) bool { return slices.Contains(m.opts().Clusters, name) }
 
 // checkClusters refuses a file that lacks a cluster which the journal needs.
 func (m *Member) checkClusters(s *journal.State) error {
@@ -92,14 +92,14 @@ func (m *Member) checkClusters(s *journal.State) error {
 
 // logDifferences says where the journal overrides the file. It needs the lock.
 func (m *Member) logDifferences() {
-	resolve := m.opts.File.Resolver()
+	resolve := m.opts().File.Resolver()
 	for _, name := range slices.Sorted(maps.Keys(m.state.Routes)) {
 		inFile, _ := resolve(name)
 		if name == journal.Default {
-			inFile = defaultTarget(m.opts.File)
+			inFile = defaultTarget(m.opts().File)
 		}
 		if inJournal := target(m.state.Routes[name].Place); inJournal != inFile {
-			m.opts.Log.Info("the journal overrides the configuration", zap.String("route", name),
+			m.opts().Log.Info("the journal overrides the configuration", zap.String("route", name),
 				zap.String("journal", describe(inJournal)), zap.String("file", describe(inFile)))
 		}
 	}

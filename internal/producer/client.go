@@ -24,6 +24,8 @@ var ErrNotIdempotent = errors.New("the cluster cannot take idempotent writes; se
 // client is one kgo client and the streams that it has carried.
 type client struct {
 	producer *Producer
+	opts     Options
+	outdated atomic.Bool // the producer has newer options
 	kgo      *kgo.Client
 	ctx      context.Context // ends when the client is closed
 	cancel   context.CancelFunc
@@ -33,11 +35,11 @@ type client struct {
 }
 
 func newClient(p *Producer) (*client, error) {
-	c := &client{producer: p}
+	c := &client{producer: p, opts: p.opts}
 	opts := []kgo.Opt{
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.RequiredAcks(kgo.AllISRAcks()),
-		kgo.ProducerBatchCompression(codec(p.opts.Compression)),
+		kgo.ProducerBatchCompression(codec(c.opts.Compression)),
 		kgo.ProducerBatchMaxBytesFn(c.batchBytes),
 		// Batches form while requests are in flight. The default of 10 ms would
 		// be added to every lone record.
@@ -48,15 +50,15 @@ func newClient(p *Producer) (*client, error) {
 		// too: it does not bound a dead broker, and counts from the timestamp.
 		kgo.MaxBufferedRecords(math.MaxInt32),
 		kgo.ProducerOnDataLossDetected(c.onDataLoss),
-		kgo.WithLogger(failureWatch{c, kafka.Logger(p.opts.Log)}),
+		kgo.WithLogger(failureWatch{c, kafka.Logger(c.opts.Log)}),
 		kgo.WithHooks(c),
 	}
-	if !p.opts.Idempotent {
+	if !c.opts.Idempotent {
 		// With more in flight, a retry would reorder.
 		opts = append(opts, kgo.DisableIdempotentWrite(), kgo.MaxProduceRequestsInflightPerBroker(1))
 	}
 	var err error
-	if c.kgo, err = p.opts.Cluster.NewClient(opts...); err != nil {
+	if c.kgo, err = c.opts.Cluster.NewClient(opts...); err != nil {
 		return nil, fmt.Errorf("making a Kafka client: %w", err)
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -92,7 +94,7 @@ func (c *client) batchBytes(topic string) int32 {
 
 // handshake gets the producer id, and reports whether the cluster stores headers.
 func (c *client) handshake(ctx context.Context) (headers bool, err error) {
-	if !c.producer.opts.Idempotent {
+	if !c.opts.Idempotent {
 		resp, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, c.kgo)
 		if err != nil {
 			return false, err
@@ -124,19 +126,19 @@ func Probe(ctx context.Context, opts Options) error {
 // onDataLoss reports what kgo recovers from silently.
 func (c *client) onDataLoss(topic string, partition int32) {
 	c.producer.dataLoss.Add(1)
-	c.producer.opts.Log.Error("a broker lost its producer state: records may be missing or duplicated",
+	c.opts.Log.Error("a broker lost its producer state: records may be missing or duplicated",
 		zap.String("topic", topic), zap.Int32("partition", partition))
 }
 
 // OnBrokerConnect implements kgo.HookBrokerConnect.
 func (c *client) OnBrokerConnect(_ kgo.BrokerMetadata, _ time.Duration, _ net.Conn, err error) {
 	if err != nil {
-		c.producer.opts.OnTrouble()
+		c.opts.OnTrouble()
 	}
 }
 
 // OnBrokerDisconnect implements kgo.HookBrokerDisconnect.
-func (c *client) OnBrokerDisconnect(kgo.BrokerMetadata, net.Conn) { c.producer.opts.OnTrouble() }
+func (c *client) OnBrokerDisconnect(kgo.BrokerMetadata, net.Conn) { c.opts.OnTrouble() }
 
 // failureWatch closes a lane at the moment that kgo fails its partition.
 //

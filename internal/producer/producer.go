@@ -31,12 +31,12 @@ type Options struct {
 // streams share. Open streams stay on theirs, which keeps their order, and a
 // client is closed with its last stream.
 type Producer struct {
-	opts     Options
 	slots    record.Slabs[slot]
 	dataLoss atomic.Int64
 	tasks    sync.WaitGroup
 
 	mu      sync.Mutex
+	opts    Options
 	current *client
 	clients map[*client]struct{}
 }
@@ -53,7 +53,7 @@ func New(opts Options) *Producer {
 func (p *Producer) Open(topic string, batchBytes int32, notify func()) (*Stream, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c := p.current; c == nil || c.spoiled.Load() || c.stream(topic) != nil {
+	if c := p.current; c == nil || c.spoiled.Load() || c.outdated.Load() || c.stream(topic) != nil {
 		fresh, err := newClient(p)
 		if err != nil {
 			return nil, err
@@ -93,6 +93,17 @@ func (p *Producer) closeClient(c *client) {
 	c.cancel()
 	// Not waited for here: the caller may hold a lock that promises need.
 	p.tasks.Go(c.kgo.Close)
+}
+
+// Reconfigure gives later streams other options. Those that are open carry on,
+// and report that they are outdated.
+func (p *Producer) Reconfigure(opts Options) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.opts = opts
+	for c := range p.clients {
+		c.outdated.Store(true)
+	}
 }
 
 // Reset closes every client. All streams die, and what they had in flight

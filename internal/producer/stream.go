@@ -83,6 +83,9 @@ func (s *Stream) State() *State { return s.state.Load() }
 // Dead reports whether the stream will never take a record again.
 func (s *Stream) Dead() bool { return s.ctx.Err() != nil }
 
+// Outdated reports whether the stream should be replaced once it has nothing in flight.
+func (s *Stream) Outdated() bool { return s.client.outdated.Load() }
+
 // Expect has the client learn of the first n partitions, of which the last
 // has a leader, and look again at who leads them.
 func (s *Stream) Expect(n int32) {

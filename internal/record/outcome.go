@@ -32,10 +32,12 @@ type Code string
 // The codes that senders see.
 const (
 	BadRequest       Code = "bad_request"
+	Unauthenticated  Code = "unauthenticated"
 	Forbidden        Code = "forbidden"
 	UnknownTopic     Code = "unknown_topic"
 	UnknownPartition Code = "unknown_partition"
 	TooLarge         Code = "too_large"
+	RateLimited      Code = "rate_limited"
 	Overloaded       Code = "overloaded"
 	Held             Code = "held"
 	Unavailable      Code = "unavailable"
@@ -49,6 +51,10 @@ func (c Code) meaning() (Outcome, int) {
 	switch c {
 	case BadRequest:
 		return Rejected, http.StatusBadRequest
+	case Unauthenticated:
+		return Rejected, http.StatusUnauthorized
+	case RateLimited:
+		return Rejected, http.StatusTooManyRequests
 	case Forbidden:
 		return Rejected, http.StatusForbidden
 	case UnknownTopic, UnknownPartition:

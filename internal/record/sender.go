@@ -7,12 +7,22 @@ import "time"
 // One goroutine uses it at a time.
 type Sender struct {
 	origin   Origin
+	permit   Permit // nil allows everything
 	sink     Sink
 	budget   *Budget
 	account  account
 	overdraw bool
 	timeout  time.Duration
 	waited   time.Duration // the part of timeout that was spent waiting for room
+}
+
+// Permit is what a sender is allowed.
+type Permit interface {
+	// Check returns why the sender may not use a topic, or nil.
+	Check(topic string) *Error
+	// Take counts n records against a rate. A patient sender is told how long to
+	// wait; any other may be refused.
+	Take(n int, patient bool) (time.Duration, *Error)
 }
 
 // NewSender returns a sender whose requests are answered within replyTimeout.
@@ -30,6 +40,9 @@ func (s *Sender) Begin() { s.waited = 0 }
 
 // BeginWithin is Begin for a request that has a timeout of its own.
 func (s *Sender) BeginWithin(timeout time.Duration) { s.timeout, s.waited = timeout, 0 }
+
+// Restrict makes the sender ask p before each batch.
+func (s *Sender) Restrict(p Permit) { s.permit = p }
 
 // Overdraw makes the sender take memory without ever waiting. It is for records
 // that fitted the budget before a restart.
@@ -60,9 +73,14 @@ func (s *Sender) reserve(n int64) *Error {
 	return Errorf(Overloaded, "no room in the buffer within %v", s.timeout)
 }
 
-// Admit blocks while topic is stuck and has used its share of the budget. Send
+// Admit refuses a topic that the sender may not use, and blocks while it is stuck and has used its share of the budget. Send
 // does so too; a listener that knows the topic calls Admit before it reads.
 func (s *Sender) Admit(topic string) *Error {
+	if s.permit != nil {
+		if err := s.permit.Check(topic); err != nil {
+			return err
+		}
+	}
 	room := s.sink.Crowded(topic, s.origin.Replies)
 	if room == nil || s.overdraw {
 		return nil
@@ -154,6 +172,9 @@ func (s *Sender) Prepare(topic string, records []Record) (*Batch, *Error) {
 	if cost > s.budget.maxBatch() && len(records) > 1 && s.origin.Replies {
 		err = Errorf(TooLarge, "%d records of %d bytes in all do not fit buffer_bytes; send fewer at a time", len(records), size)
 	} else if err = s.Admit(topic); err == nil {
+		err = s.pace(len(records))
+	}
+	if err == nil {
 		err = s.reserve(cost)
 	}
 	if err != nil {
@@ -164,6 +185,21 @@ func (s *Sender) Prepare(topic string, records []Record) (*Batch, *Error) {
 	b.fill(records, size)
 	b.owners.Store(1)
 	return b, nil
+}
+
+// pace keeps the sender within its rate.
+func (s *Sender) pace(n int) *Error {
+	if s.permit == nil {
+		return nil
+	}
+	wait, err := s.permit.Take(n, !s.origin.Replies)
+	if wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-s.budget.lifted:
+		}
+	}
+	return err
 }
 
 // Submit is the half of Send that does not block.

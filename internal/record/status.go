@@ -8,7 +8,10 @@ type ListenerStatus struct {
 	Protocol    string `json:"protocol"`
 	Address     string `json:"address"`
 	Topic       string `json:"topic,omitempty"`
+	TLS         bool   `json:"tls"`
 	Connections int    `json:"connections"`
+	// Refused counts connections that allow_from, max_connections or a handshake turned away.
+	Refused int64 `json:"refused"`
 	// Senders are some of the connections: first those that have sent bytes but
 	// no record, which suggests a wrong framing, and then the busiest.
 	Senders []SenderStatus `json:"senders"`

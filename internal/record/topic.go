@@ -1,6 +1,10 @@
 package record
 
-import "errors"
+import (
+	"errors"
+	"path"
+	"slices"
+)
 
 const maxTopicLength = 249
 
@@ -40,4 +44,15 @@ func IsInternalTopic(name string) bool {
 		return true
 	}
 	return false
+}
+
+// Patterns are topic names in which * stands for anything. Nil allows every name.
+type Patterns []string
+
+// Allow reports whether a name matches.
+func (ps Patterns) Allow(name string) bool {
+	return ps == nil || slices.ContainsFunc(ps, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	})
 }

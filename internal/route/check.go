@@ -17,8 +17,8 @@ const maxTimestamp = math.MaxInt64 / int64(time.Millisecond)
 
 // checkSize applies kproxy's own limit, which needs no metadata.
 func (r *Router) checkSize(rec *record.Record) *record.Error {
-	if size := rec.Size(); size > r.maxRecordBytes {
-		return record.Errorf(record.TooLarge, "the record has %d bytes; max_record_bytes is %d", size, r.maxRecordBytes)
+	if size, limit := rec.Size(), r.maxRecordBytes.Load(); int64(size) > limit {
+		return record.Errorf(record.TooLarge, "the record has %d bytes; max_record_bytes is %d", size, limit)
 	}
 	return nil
 }

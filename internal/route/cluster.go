@@ -1,6 +1,8 @@
 package route
 
 import (
+	"context"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
 
@@ -15,18 +17,64 @@ type Cluster struct {
 	producer *producer.Producer
 	log      *zap.Logger
 	onChange func()
+	stop     context.CancelFunc
 }
 
 // NewCluster returns a cluster that asks for metadata through admin, which the
 // caller closes after the router. A client of its own keeps those questions
 // from queueing behind records, and outlives any producing client.
 func NewCluster(admin *kgo.Client, opts producer.Options) *Cluster {
-	opts.Log = opts.Log.With(zap.String("cluster", opts.Cluster.Name))
-	c := &Cluster{name: opts.Cluster.Name, log: opts.Log}
+	c := &Cluster{name: opts.Cluster.Name, log: opts.Log.With(zap.String("cluster", opts.Cluster.Name))}
 	c.watcher = metadata.NewWatcher(admin, c.healthChanged)
-	opts.OnTrouble = c.watcher.Refresh
-	c.producer = producer.New(opts)
+	c.producer = producer.New(c.own(opts))
 	return c
+}
+
+func (c *Cluster) own(opts producer.Options) producer.Options {
+	opts.Log, opts.OnTrouble = c.log, c.watcher.Refresh
+	return opts
+}
+
+// SetCluster adds a cluster, or gives one that the router has new settings. Its
+// topics then change to a new client, each once the old has finished with it.
+func (r *Router) SetCluster(admin *kgo.Client, opts producer.Options) {
+	r.mu.Lock()
+	c := r.clusters[opts.Cluster.Name]
+	if c == nil && !r.closed {
+		r.watch(NewCluster(admin, opts))
+	}
+	r.mu.Unlock()
+	if c != nil {
+		c.watcher.SetClient(admin)
+		c.producer.Reconfigure(c.own(opts))
+		r.wakeAll()
+	}
+}
+
+// watch takes a cluster over. It needs the write lock.
+func (r *Router) watch(c *Cluster) {
+	var ctx context.Context
+	ctx, c.stop = context.WithCancel(r.ctx)
+	r.clusters[c.name], c.onChange = c, r.wakeAll
+	r.tasks.Go(func() { c.watcher.Run(ctx) })
+}
+
+// RemoveCluster closes a cluster that the table no longer uses.
+func (r *Router) RemoveCluster(name string) {
+	r.mu.Lock()
+	c := r.clusters[name]
+	delete(r.clusters, name)
+	for to, d := range r.destinations {
+		if d.cluster == c {
+			d.mu.Lock()
+			d.close()
+			d.mu.Unlock()
+			delete(r.destinations, to)
+		}
+	}
+	r.mu.Unlock()
+	c.stop()
+	c.producer.Close()
 }
 
 func (c *Cluster) healthChanged(was, is *metadata.Health) {

@@ -19,6 +19,10 @@ import (
 // maxBatchBytes keeps a Kafka batch within what a broker reads in one request.
 const maxBatchBytes = 64 << 20
 
+// replaceWithin is how long a client with outdated settings gets to finish. It is
+// longer than it takes one to leave a frozen broker.
+const replaceWithin = 15 * time.Second
+
 var errShuttingDown = record.Errorf(record.ShuttingDown, "kproxy is shutting down")
 
 // destination is one topic on one cluster, and every batch for it that is not
@@ -232,14 +236,16 @@ func (d *destination) bind(was *metadata.Topic) error {
 	}
 	if d.stream != nil {
 		gone := t.State == metadata.Missing || t.State == metadata.Ready && (t.ID != d.boundTo.ID || t.Count() < int32(len(d.lanes)))
-		resized := t.State == metadata.Ready && t.Limits.MaxMessageBytes != d.boundTo.Limits.MaxMessageBytes
+		outdated := d.stream.Outdated() || t.State == metadata.Ready && t.Limits.MaxMessageBytes != d.boundTo.Limits.MaxMessageBytes
 		switch {
 		case gone:
 			d.router.log.Warn("topic was deleted or made again", zap.Stringer("destination", d.name))
 			d.closeStream()
-		case d.stream.Dead(), resized && d.flights == 0:
+		case d.stream.Dead(), outdated && d.flights == 0:
 			d.closeStream()
-		case resized:
+		case d.stream.Outdated() && d.isFailing():
+			d.closeStream() // the old settings may be why it will never finish
+		case outdated:
 			return errReplacingStream
 		}
 	}
@@ -271,6 +277,11 @@ func (d *destination) bind(was *metadata.Topic) error {
 		return errConnecting
 	}
 	return nil
+}
+
+// isFailing reports whether what is in flight has stood still for long.
+func (d *destination) isFailing() bool {
+	return !d.stuckSince.IsZero() && time.Since(d.stuckSince) > replaceWithin
 }
 
 func (d *destination) openStream() error {

@@ -10,6 +10,7 @@ package route
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -32,17 +33,18 @@ type Options struct {
 
 // Router is the record.Sink in front of Kafka.
 type Router struct {
-	clusters       map[string]*Cluster
 	budget         *record.Budget
-	maxRecordBytes int
+	maxRecordBytes atomic.Int64
 	log            *zap.Logger
 	rejections     rejections
 	other          counts // of names that are not routes
 	pump           pump
+	ctx            context.Context // ends with Close
 	stop           context.CancelFunc
 	tasks          sync.WaitGroup
 
 	mu           sync.RWMutex
+	clusters     map[string]*Cluster
 	table        resolver
 	routes       map[string]*route
 	destinations map[record.Destination]*destination
@@ -65,32 +67,32 @@ type route struct {
 // wait for them to answer.
 func New(opts Options) *Router {
 	r := &Router{
-		clusters:       map[string]*Cluster{},
-		budget:         opts.Budget,
-		maxRecordBytes: opts.MaxRecordBytes,
-		log:            opts.Log,
-		table:          newResolver(opts.Table),
-		routes:         map[string]*route{},
-		destinations:   map[record.Destination]*destination{},
-		unconfirmed:    map[*route]struct{}{},
-		swept:          make(chan struct{}),
+		clusters:     map[string]*Cluster{},
+		budget:       opts.Budget,
+		log:          opts.Log,
+		table:        newResolver(opts.Table),
+		routes:       map[string]*route{},
+		destinations: map[record.Destination]*destination{},
+		unconfirmed:  map[*route]struct{}{},
+		swept:        make(chan struct{}),
 	}
 	r.pump.wake = make(chan struct{}, 1)
+	r.SetMaxRecordBytes(opts.MaxRecordBytes)
+	r.ctx, r.stop = context.WithCancel(context.Background())
+	r.mu.Lock()
 	for _, c := range opts.Clusters {
-		r.clusters[c.name] = c
-		c.onChange = r.wakeAll
+		r.watch(c)
 	}
+	r.mu.Unlock()
 	for name := range opts.Table.Routes {
 		r.Expect(name)
 	}
-	var ctx context.Context
-	ctx, r.stop = context.WithCancel(context.Background())
-	for _, c := range opts.Clusters {
-		r.tasks.Go(func() { c.watcher.Run(ctx) })
-	}
-	r.tasks.Go(func() { r.run(ctx) })
+	r.tasks.Go(func() { r.run(r.ctx) })
 	return r
 }
+
+// SetMaxRecordBytes changes the limit for later records.
+func (r *Router) SetMaxRecordBytes(n int) { r.maxRecordBytes.Store(int64(n)) }
 
 // Expect makes name a lasting route, ready before its first record and shown
 // in the status even if its topic is missing.

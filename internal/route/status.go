@@ -61,6 +61,8 @@ type RouteStatus struct {
 
 // Clusters returns the health of each cluster, by name.
 func (r *Router) Clusters() []ClusterStatus {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
 	var clusters []ClusterStatus
 	for _, c := range r.clusters {
 		h := c.watcher.Health()
@@ -72,6 +74,16 @@ func (r *Router) Clusters() []ClusterStatus {
 	}
 	slices.SortFunc(clusters, func(a, b ClusterStatus) int { return cmp.Compare(a.Name, b.Name) })
 	return clusters
+}
+
+// Received counts the records that were sent to a route.
+func (r *Router) Received(name string) int64 {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if rt := r.routes[name]; rt != nil {
+		return rt.counts.received.Load()
+	}
+	return 0
 }
 
 // Status returns a snapshot of the router.

@@ -47,6 +47,7 @@ func (*Protocol) Replies() bool { return false }
 type session struct {
 	*Protocol
 	conn   *ingest.Conn
+	pass   *ingest.Pass
 	sender *record.Sender
 	reader *ingest.Reader
 	framer framer
@@ -55,7 +56,8 @@ type session struct {
 // Serve implements ingest.Protocol. It never hangs up on a sender, which could
 // not retry and might not notice: without room it only stops reading.
 func (p *Protocol) Serve(conn *ingest.Conn) {
-	s := &session{Protocol: p, conn: conn, sender: p.opts.NewSender(conn.Remote(), false)}
+	s := &session{Protocol: p, conn: conn, pass: conn.Pass()}
+	s.sender = s.pass.NewSender(false)
 	s.reader = ingest.NewReader(conn, s.sender)
 	defer s.reader.Close()
 	// The router applies the exact limit, to the key and value alone.
@@ -74,7 +76,8 @@ func (p *Protocol) Serve(conn *ingest.Conn) {
 func (s *session) sendBatch() (more bool) {
 	records := s.scratch.Get(batchRecords)[:0]
 	defer s.scratch.Put(records)
-	for len(records) < batchRecords {
+	most := s.pass.BatchLimit(batchRecords)
+	for len(records) < most {
 		found, frame, discard := s.framer.next(s.reader.Bytes())
 		s.reader.Discard(discard)
 		if found == ingest.Nothing {
@@ -87,7 +90,7 @@ func (s *session) sendBatch() (more bool) {
 		records = append(records, record.New(nil, frame))
 	}
 	s.send(records)
-	return len(records) == batchRecords
+	return len(records) == most
 }
 
 // send gives records, whose values are whole frames, their keys, and submits them.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"time"
 
+	"kproxy/internal/ingest"
 	"kproxy/internal/ingest/recordjson"
 	"kproxy/internal/record"
 )
@@ -16,6 +17,7 @@ type exchange struct {
 	w      http.ResponseWriter
 	r      *http.Request
 	conn   *conn
+	pass   *ingest.Pass
 	sender *record.Sender
 	topic  string
 	body   []byte // charged to sender
@@ -28,11 +30,27 @@ type exchange struct {
 func (p *Protocol) handle(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		x := &exchange{Protocol: p, api: route.api, w: w, r: r, conn: connOf(r), topic: r.PathValue("topic")}
-		x.sender = p.opts.NewSender(x.conn.Remote(), true)
+		x.pass = x.conn.passOf(r)
+		x.sender = x.pass.NewSender(true)
 		defer x.dropInput()
 		x.expectBody() // net/http reads on through a body that the handler refuses unread
+		if err := x.admit(); err != nil {
+			if r.Method == http.MethodPost {
+				x.sender.Reject(x.topic, 1, err)
+			}
+			x.failWith(0, err)
+			return
+		}
 		route.handler(x)
 	}
+}
+
+// admit stands before every route.
+func (x *exchange) admit() *record.Error {
+	if x.topic != "" {
+		return x.pass.Check(x.topic)
+	}
+	return x.pass.Admit()
 }
 
 // hold charges n bytes until dropInput.
@@ -77,9 +95,7 @@ func (x *exchange) send(records []record.Record, whole bool) (*record.Batch, *re
 func (x *exchange) begin(status int) {
 	header := x.w.Header()
 	header["Content-Type"] = []string{x.replyType()}
-	if status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests {
-		header.Set("Retry-After", "1")
-	}
+	explain(header, status)
 	if x.conn.isStopping() {
 		header.Set("Connection", "close")
 	}

@@ -58,14 +58,14 @@ func (x *exchange) getClusters() {
 
 func (x *exchange) getBrokers() {
 	lookUp(x, func(context.Context) (map[string][]int32, *record.Error) {
-		return map[string][]int32{"brokers": append([]int32{}, x.opts.Catalog.Brokers()...)}, nil
+		return map[string][]int32{"brokers": append([]int32{}, x.pass.Catalog().Brokers()...)}, nil
 	})
 }
 
 func (x *exchange) getTopics() {
 	lookUp(x, func(ctx context.Context) ([]string, *record.Error) {
 		names := []string{}
-		for _, t := range x.opts.Catalog.All(ctx) {
+		for _, t := range x.pass.Catalog().All(ctx) {
 			names = append(names, t.Name)
 		}
 		return names, nil
@@ -79,7 +79,7 @@ func (x *exchange) getTopic() {
 			return topicInfo{}, err
 		}
 		info := topicInfo{Name: x.topic, Configs: map[string]string{}, Partitions: partitions}
-		maps.Copy(info.Configs, x.opts.Catalog.Settings(ctx, x.topic))
+		maps.Copy(info.Configs, x.pass.Catalog().Settings(ctx, x.topic))
 		return info, nil
 	})
 }
@@ -101,7 +101,7 @@ func (x *exchange) getPartition() {
 }
 
 func (x *exchange) partitions(ctx context.Context) ([]partitionInfo, *record.Error) {
-	topic := x.opts.Catalog.Describe(ctx, x.topic)[0]
+	topic := x.pass.Catalog().Describe(ctx, x.topic)[0]
 	infos := make([]partitionInfo, len(topic.Partitions))
 	for i, p := range topic.Partitions {
 		infos[i] = partitionInfo{Partition: i, Leader: p.Leader, Replicas: make([]replicaInfo, len(p.Replicas))}

@@ -86,7 +86,7 @@ func (x *exchange) mayLackPartition(records []record.Record) bool {
 	// Not the request's context: a sender that hangs up changes nothing.
 	ctx, cancel := context.WithTimeout(context.Background(), x.opts.ReplyTimeout/10)
 	defer cancel()
-	return int(highest) >= len(x.opts.Catalog.Describe(ctx, x.topic)[0].Partitions)
+	return int(highest) >= len(x.pass.Catalog().Describe(ctx, x.topic)[0].Partitions)
 }
 
 func (x *exchange) replyOffsets(results []record.Result) {

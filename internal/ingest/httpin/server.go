@@ -2,15 +2,19 @@
 package httpin
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
 	"kproxy/internal/ingest"
+	"kproxy/internal/ingest/recordjson"
 	"kproxy/internal/record"
 )
 
@@ -66,6 +70,30 @@ func New(opts ingest.Options, own Options) *Protocol {
 // Replies implements ingest.Protocol.
 func (*Protocol) Replies() bool { return true }
 
+// Refusal implements ingest.Refuser.
+func (*Protocol) Refusal(why *record.Error) []byte {
+	status, body := why.Code.HTTPStatus(), recordjson.FailureLine(why)
+	header := http.Header{"Content-Type": {"application/json"}}
+	explain(header, status)
+	var reply bytes.Buffer
+	_ = (&http.Response{
+		StatusCode: status, ProtoMajor: 1, ProtoMinor: 1, Header: header, Close: true,
+		ContentLength: int64(len(body)), Body: io.NopCloser(bytes.NewReader(body)),
+	}).Write(&reply)
+	return reply.Bytes()
+}
+
+// explain adds the headers that a status calls for.
+func explain(header http.Header, status int) {
+	switch status {
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
+		header.Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		header.Set("WWW-Authenticate", `Basic realm="kproxy", charset="UTF-8"`)
+		header.Add("WWW-Authenticate", `Bearer realm="kproxy"`)
+	}
+}
+
 // Serve implements ingest.Protocol. The listener does the accepting, as for
 // every protocol, and net/http is given one connection at a time.
 func (p *Protocol) Serve(ic *ingest.Conn) {
@@ -104,6 +132,18 @@ type conn struct {
 func connOf(r *http.Request) *conn {
 	c, _ := r.Context().Value(connKey{}).(*conn)
 	return c
+}
+
+// passOf returns the standing of whoever sent a request.
+func (c *conn) passOf(r *http.Request) *ingest.Pass {
+	switch scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); {
+	case scheme == "":
+		return c.Pass()
+	case strings.EqualFold(scheme, "Bearer"):
+		return c.With(ingest.Credentials{Secret: strings.TrimSpace(token), Token: true})
+	}
+	name, password, _ := r.BasicAuth()
+	return c.With(ingest.Credentials{Name: name, Secret: password})
 }
 
 func (c *conn) setState(state http.ConnState) {

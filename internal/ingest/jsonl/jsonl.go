@@ -35,10 +35,14 @@ func New(opts ingest.Options) *Protocol { return &Protocol{opts: opts} }
 // Replies implements ingest.Protocol.
 func (*Protocol) Replies() bool { return true }
 
+// Refusal implements ingest.Refuser.
+func (*Protocol) Refusal(why *record.Error) []byte { return recordjson.FailureLine(why) }
+
 // session is the reading half of one connection.
 type session struct {
 	*Protocol
 	conn    *ingest.Conn
+	pass    *ingest.Pass
 	sender  *record.Sender
 	reader  *ingest.Reader
 	writer  *writer
@@ -57,7 +61,8 @@ type session struct {
 
 // Serve implements ingest.Protocol.
 func (p *Protocol) Serve(conn *ingest.Conn) {
-	s := &session{Protocol: p, conn: conn, sender: p.opts.NewSender(conn.Remote(), true), writer: startWriter(conn, &p.output)}
+	s := &session{Protocol: p, conn: conn, pass: conn.Pass(), writer: startWriter(conn, &p.output)}
+	s.sender = s.pass.NewSender(true)
 	s.reader = ingest.NewReader(conn, s.sender)
 	s.lines = ingest.Delimited{Delimiter: '\n', Max: p.opts.MaxRequestBytes}
 	err := s.readAll()
@@ -137,7 +142,7 @@ func (s *session) takeLine(line []byte) {
 		return
 	}
 	// Runs, not one batch a topic: two routes may lead to the same partition.
-	if topic != s.topic || len(s.records) == batchRecords {
+	if topic != s.topic || len(s.records) >= s.pass.BatchLimit(batchRecords) {
 		s.send()
 		s.topic = topic
 	}

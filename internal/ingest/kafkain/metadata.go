@@ -42,9 +42,9 @@ func (s *session) metadata(req *kmsg.MetadataRequest) kmsg.Response {
 	defer cancel()
 	var topics []record.Topic
 	if req.Topics == nil || req.Version == 0 && len(req.Topics) == 0 {
-		topics = s.opts.Catalog.All(ctx)
+		topics = s.conn.Pass().Catalog().All(ctx)
 	} else {
-		topics = s.opts.Catalog.Describe(ctx, topicNames(req)...)
+		topics = s.conn.Pass().Catalog().Describe(ctx, topicNames(req)...)
 	}
 	for _, t := range topics {
 		resp.Topics = append(resp.Topics, describeTopic(t))

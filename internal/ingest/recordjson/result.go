@@ -39,6 +39,11 @@ func (e *Encoder) Append(dst []byte, r *record.Result, id []byte) []byte {
 	return append(dst, '}')
 }
 
+// FailureLine returns the result object of an error, as a line.
+func FailureLine(err *record.Error) []byte {
+	return append(new(Encoder).Append(nil, new(record.Failure(err)), nil), '\n')
+}
+
 func appendString(dst []byte, s string) []byte {
 	dst, _ = jsontext.AppendQuote(dst, s) // it replaces invalid UTF-8, and says so
 	return dst

@@ -1,0 +1,111 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"kproxy/internal/config"
+	"kproxy/internal/kafka"
+	"kproxy/internal/metadata"
+	"kproxy/internal/migrate"
+	"kproxy/internal/producer"
+	"kproxy/internal/record"
+	"kproxy/internal/route"
+)
+
+const tryWithin = 5 * time.Second
+
+func producerOptions(name string, c config.Cluster, log *zap.Logger) producer.Options {
+	cluster := kafka.Cluster{Name: name, Brokers: c.Brokers, TLS: c.TLS.Client()}
+	if sasl := c.SASL; sasl != nil {
+		cluster.Login = &kafka.Login{Mechanism: sasl.Mechanism, Username: sasl.Username, Secret: kafka.SecretFile(sasl.SecretFile)}
+		if sasl.SecretFile == "" {
+			cluster.Login.Secret = func() (string, error) { return string(sasl.Password), nil }
+		}
+	}
+	return producer.Options{Cluster: cluster, Compression: c.Compression, Idempotent: c.Idempotent, Log: log}
+}
+
+// connect gives next a client for each cluster: that of the running
+// configuration where the settings are the same, and otherwise a new one.
+func (a *App) connect(running, next *generation) error {
+	// Those that leave stay, closed, so that a question still on its way fails cleanly.
+	next.clusters = maps.Collect(maps.All(running.clusters))
+	for _, name := range slices.Sorted(maps.Keys(next.cfg.Clusters)) {
+		c := next.cfg.Clusters[name]
+		if was, ok := running.cfg.Clusters[name]; ok && reflect.DeepEqual(was, c) {
+			continue
+		}
+		cluster := producerOptions(name, c, a.log).Cluster
+		client, err := cluster.NewClient()
+		if err != nil {
+			return fmt.Errorf("cluster %s: %w", name, err)
+		}
+		next.clusters[name], next.connected = migrate.Cluster{Cluster: cluster, Client: client}, append(next.connected, name)
+	}
+	return nil
+}
+
+// tryClusters makes sure that new settings still lead to the same clusters.
+func (a *App) tryClusters(next *generation) error {
+	for _, was := range a.router.Clusters() {
+		if !slices.Contains(next.connected, was.Name) {
+			continue
+		}
+		cluster := next.clusters[was.Name]
+		ctx, cancel := context.WithTimeout(context.Background(), tryWithin)
+		layout, err := metadata.Load(ctx, cluster.Client)
+		cancel()
+		switch {
+		case err != nil && was.Up:
+			return fmt.Errorf("cluster %s is up, but not with the new settings: %w", was.Name, cmp.Or(cluster.Diagnose(context.Background()), err))
+		case err == nil && was.ID != "" && layout.ClusterID != was.ID:
+			return fmt.Errorf("cluster %s would become another one (id %s, not %s) without a fence; add that under a name of its own, and use 'kproxy route switch'",
+				was.Name, layout.ClusterID, was.ID)
+		}
+	}
+	return nil
+}
+
+func fileTable(cfg *config.Config) route.Table {
+	table := route.Table{Default: cfg.DefaultCluster, Routes: map[string]route.Target{}}
+	if cfg.Fleet != nil {
+		for _, name := range slices.Sorted(maps.Keys(cfg.Clusters)) { // two names may stand for one cluster
+			table.Closed = append(table.Closed, record.Destination{Cluster: name, Topic: cfg.Fleet.Topic})
+		}
+	}
+	for name, r := range cfg.Routes {
+		table.Routes[name] = route.Target{Destination: record.Destination{Cluster: r.Cluster, Topic: r.Topic}, Partitions: r.Partitions}
+	}
+	return table
+}
+
+func (a *App) startRouter() error {
+	g := a.current.Load()
+	a.closers = append(a.closers, func() {
+		for _, c := range a.current.Load().clusters {
+			c.Client.Close()
+		}
+	})
+	if err := a.connect(noGeneration(), g); err != nil {
+		return err
+	}
+	a.router = route.New(route.Options{Budget: a.budget, Log: a.log})
+	a.closers = append(a.closers, a.router.Close)
+	a.configureRouter(g)
+	return nil
+}
+
+func (a *App) configureRouter(g *generation) {
+	a.router.SetMaxRecordBytes(int(g.cfg.Limits.MaxRecordBytes))
+	for _, name := range g.connected {
+		a.router.SetCluster(g.clusters[name].Client, producerOptions(name, g.cfg.Clusters[name], a.log))
+	}
+}
