@@ -41,6 +41,9 @@ func (s *Sender) Begin() { s.waited = 0 }
 // BeginWithin is Begin for a request that has a timeout of its own.
 func (s *Sender) BeginWithin(timeout time.Duration) { s.timeout, s.waited = timeout, 0 }
 
+// SetReplies is for a protocol in which each request chooses whether it takes a reply.
+func (s *Sender) SetReplies(replies bool) { s.origin.Replies = replies }
+
 // Restrict makes the sender ask p before each batch.
 func (s *Sender) Restrict(p Permit) { s.permit = p }
 

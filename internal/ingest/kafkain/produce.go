@@ -65,6 +65,7 @@ func (s *session) produce(req *kmsg.ProduceRequest) func() kmsg.Response {
 	if req.TimeoutMillis > 0 { // answer before the client gives up and sends again
 		timeout = min(timeout, time.Duration(req.TimeoutMillis)*time.Millisecond*4/5)
 	}
+	s.sender.SetReplies(req.Acks != 0)
 	if s.conn.SetMute(req.Acks == 0); req.Acks == 0 {
 		if timeout = forever; s.conn.StoppingFor() > 0 {
 			_ = s.conn.CloseWrite() // as it would have been, had the shutdown known
@@ -142,7 +143,6 @@ func (p *produce) take(topic string, partition int32, data []byte) func() verdic
 		return p.refuse(topic, max(len(d.records), 1), failure)
 	case p.req.Acks == 0:
 		p.sender.Submit(batch)
-		batch.Release()
 		return nil
 	case idempotent:
 		return p.producers.submit(id, stamp, batch, p.sender, p.deadline)

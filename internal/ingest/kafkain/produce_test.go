@@ -116,7 +116,7 @@ func TestTheAnswerComesBeforeTheClientGivesUp(t *testing.T) {
 				req.TimeoutMillis, req.Topics = int32(c.request.Milliseconds()), append(req.Topics, kt.Produce("stuck", plain("c"), plain("d")).Topics...)
 				began := time.Now()
 				conn := new(ingest.Conn) // only its counters are used
-				resp, _ := New(opts, Options{}).newSession(conn).produce(req)().(*kmsg.ProduceResponse)
+				resp, _ := New(opts, Options{}).newSession(conn, record.NewSender(sink, opts.Budget, record.Origin{}, 0)).produce(req)().(*kmsg.ProduceResponse)
 				if took := time.Since(began); took != time.Second {
 					t.Errorf("the answer took %v, want 1s", took)
 				}

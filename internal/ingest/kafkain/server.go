@@ -59,31 +59,8 @@ type session struct {
 	replies chan reply
 }
 
-func (p *Protocol) newSession(conn *ingest.Conn) *session {
-	opts := p.opts
-	opts.Sink = acksSink{opts.Sink, conn}
-	return &session{Protocol: p, conn: conn, sender: opts.NewSender(conn.Remote(), true), replies: make(chan reply, maxPipelined)}
-}
-
-// acksSink tells a sink whether the current request takes a reply, which a
-// producer chooses anew each time.
-type acksSink struct {
-	sink record.Sink
-	conn *ingest.Conn
-}
-
-func (s acksSink) Crowded(topic string, _ bool) <-chan struct{} {
-	return s.sink.Crowded(topic, !s.conn.IsMute())
-}
-
-func (s acksSink) Submit(b *record.Batch) {
-	b.Origin.Replies = !s.conn.IsMute()
-	s.sink.Submit(b)
-}
-
-func (s acksSink) Reject(from record.Origin, topic string, n int, why *record.Error) {
-	from.Replies = !s.conn.IsMute()
-	s.sink.Reject(from, topic, n, why)
+func (p *Protocol) newSession(conn *ingest.Conn, sender *record.Sender) *session {
+	return &session{Protocol: p, conn: conn, sender: sender, replies: make(chan reply, maxPipelined)}
 }
 
 // reply is what a request is owed. Its body blocks until it is known.
@@ -94,7 +71,7 @@ type reply struct {
 
 // Serve implements ingest.Protocol.
 func (p *Protocol) Serve(conn *ingest.Conn) {
-	s := p.newSession(conn)
+	s := p.newSession(conn, conn.Pass().NewSender(true))
 	var writing sync.WaitGroup
 	writing.Go(s.writeReplies)
 	err := s.readRequests()
