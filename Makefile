@@ -30,6 +30,7 @@ integration:
 	$(INTEGRATION) -timeout 20m ./integration/... $(ARGS)
 
 soak:
+	KPROXY_SOAK=1 go test -count=1 -timeout 2h ./internal/migrate
 	KPROXY_SOAK=1 $(INTEGRATION) -timeout 2h ./integration/... $(ARGS)
 
 # go test fuzzes one target at a time. It saves a finding in the package's testdata, where `make unit` replays it.
