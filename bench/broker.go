@@ -14,9 +14,19 @@ import (
 
 const (
 	topic      = "bench"
+	topicCount = 8
 	partitions = 12
 	brokerFlag = "broker"
 )
+
+// topics are those of the broker. Most benchmarks use only the first.
+func topics() []string {
+	names := []string{topic}
+	for i := 1; i < topicCount; i++ {
+		names = append(names, fmt.Sprint(topic, "-", i))
+	}
+	return names
+}
 
 // serveBroker runs kfake until ctx ends. It checks sequences and advances
 // offsets but stores nothing, so that its own growth does not set the pace.
@@ -25,7 +35,7 @@ func serveBroker(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := kfake.NewCluster(kfake.Ports(int(at.Port())), kfake.SeedTopics(partitions, topic), kfake.BlackholeProduce())
+	cluster, err := kfake.NewCluster(kfake.Ports(int(at.Port())), kfake.SeedTopics(partitions, topics()...), kfake.BlackholeProduce())
 	if err != nil {
 		return err
 	}
@@ -57,9 +67,9 @@ func startBroker(ctx context.Context, address string) (*broker, error) {
 	return &broker{p, admin}, nil
 }
 
-// holds fails unless the topic's end offsets add up to exactly want.
+// holds fails unless the topics' end offsets add up to exactly want.
 func (b *broker) holds(ctx context.Context, want int64) error {
-	offsets, err := b.admin.ListEndOffsets(ctx, topic)
+	offsets, err := b.admin.ListEndOffsets(ctx, topics()...)
 	if err == nil {
 		err = offsets.Error()
 	}

@@ -26,6 +26,15 @@ type contender struct {
 type placement struct {
 	dir                   string
 	broker, listen, admin string
+	more                  []string // to listen on, for the other topics
+}
+
+func newPlacement(dir string) (placement, error) {
+	addresses, err := freeAddresses(2 + topicCount)
+	if err != nil {
+		return placement{}, err
+	}
+	return placement{dir: dir, broker: addresses[0], admin: addresses[1], listen: addresses[2], more: addresses[3:]}, nil
 }
 
 // kproxy runs with its default settings and one listener.

@@ -42,8 +42,7 @@ func startProcess(ctx context.Context, ready func() error, program string, args 
 		close(p.exited)
 	}()
 	if err := p.await(ctx, ready); err != nil {
-		_ = p.stop() // Its output, below, says more than its exit status.
-		return nil, p.explain(fmt.Errorf("starting: %w", err))
+		return nil, p.finish(fmt.Errorf("starting: %w", err))
 	}
 	return p, nil
 }
@@ -80,6 +79,14 @@ func (p *process) stop() error {
 	return nil
 }
 
+// finish stops the process after work that ended with err.
+func (p *process) finish(err error) error {
+	if stopErr := p.stop(); err == nil {
+		return stopErr
+	}
+	return p.explain(err) // Its output says more than its exit status.
+}
+
 // explain adds the end of a stopped process's output to err.
 func (p *process) explain(err error) error {
 	output := p.output.Bytes()
@@ -101,6 +108,16 @@ func (p *process) usage() (usage, error) {
 		return usage{}, err
 	}
 	return parseUsage(string(stat), string(status))
+}
+
+// held returns the process's resident bytes and open files.
+func (p *process) held() (rss int64, files int, err error) {
+	dir := fmt.Sprintf("/proc/%d/", p.cmd.Process.Pid)
+	statm, statmErr := os.ReadFile(dir + "statm")
+	open, openErr := os.ReadDir(dir + "fd")
+	var size, pages int64
+	_, err = fmt.Sscan(string(statm), &size, &pages)
+	return pages * int64(os.Getpagesize()), len(open), errors.Join(statmErr, openErr, err)
 }
 
 func parseUsage(stat, status string) (usage, error) {

@@ -35,6 +35,16 @@ type result struct {
 	samples []sample
 }
 
+// compare runs a scenario, and prints the ratios of its first contender to each of the others.
+func compare(ctx context.Context, o options, s scenario) error {
+	results, err := runRounds(ctx, o.dir, s, o.records, o.rounds)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("\n%s: %d rounds of %d records, median (least to most)\n\n", s.title, o.rounds, o.records)
+	return printTable(os.Stdout, results)
+}
+
 func runRounds(ctx context.Context, dir string, s scenario, records int64, rounds int) ([]result, error) {
 	results := make([]result, len(s.contenders))
 	for round := range rounds {
@@ -56,11 +66,10 @@ func runRounds(ctx context.Context, dir string, s scenario, records int64, round
 func runOnce(ctx context.Context, dir string, send sender, c contender, records int64) (_ sample, err error) {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
-	addresses, err := freeAddresses(3)
+	at, err := newPlacement(dir)
 	if err != nil {
 		return sample{}, err
 	}
-	at := placement{dir: dir, broker: addresses[0], listen: addresses[1], admin: addresses[2]}
 
 	b, err := startBroker(ctx, at.broker)
 	if err != nil {
@@ -78,11 +87,7 @@ func runOnce(ctx context.Context, dir string, send sender, c contender, records 
 		}
 		return p.await(ctx, func() error { return b.holds(ctx, total) })
 	})
-	if err != nil {
-		_ = p.stop() // Its output, below, says more than its exit status.
-		return sample{}, p.explain(err)
-	}
-	if err := p.stop(); err != nil {
+	if err := p.finish(err); err != nil {
 		return sample{}, err
 	}
 	return got, b.holds(ctx, warmUpRecords+records) // Duplicates may have come late.

@@ -27,6 +27,7 @@ type Status struct {
 	Spool   record.SpoolStatus `json:"spool"`
 	// OutsideWrites are topics that routes have left, and that something still writes to.
 	OutsideWrites []migrate.OutsideWrites `json:"outside_writes"`
+	Process       Process                 `json:"process"`
 }
 
 // Reloads is how reloading the configuration has gone.

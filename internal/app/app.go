@@ -128,6 +128,7 @@ func (a *App) Status() admin.Status {
 	if err := a.Ready(); err != nil {
 		status.Ready, status.Unready = false, err.Error()
 	}
+	status.Process = admin.ThisProcess()
 	for _, l := range a.current.Load().listeners {
 		status.Listeners = append(status.Listeners, l.Status())
 	}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// setup is a kproxy with a lines listener for each of some topics.
+type setup struct {
+	binary    string
+	topics    []string
+	spool     bool
+	bufferMiB int64
+}
+
+// instance is a setup that has its addresses and its data_dir. It can be started again.
+type instance struct {
+	binary, config, admin string
+	listeners             []string // by topic
+}
+
+// place writes the configuration. The first listener gets at.listen.
+func (s setup) place(at placement) (*instance, error) {
+	dir, err := os.MkdirTemp(at.dir, "")
+	if err != nil {
+		return nil, err
+	}
+	in := &instance{s.binary, filepath.Join(dir, "kproxy.yaml"), at.admin, append([]string{at.listen}, at.more...)[:len(s.topics)]}
+	var text strings.Builder
+	fmt.Fprintf(&text, "clusters: {kfake: {brokers: [%q]}}\nadmin: {address: %q}\n", at.broker, at.admin)
+	fmt.Fprintf(&text, "limits: {buffer_bytes: %dMiB, spool_bytes: 1000GiB, shutdown_timeout: 2s}\nlisteners:\n", s.bufferMiB)
+	for i, name := range s.topics {
+		fmt.Fprintf(&text, "  - {protocol: lines, address: %q, topic: %s, spool: %t}\n", in.listeners[i], name, s.spool)
+	}
+	return in, os.WriteFile(in.config, []byte(text.String()), 0o600)
+}
+
+func (in *instance) start(ctx context.Context) (*process, error) {
+	return startProcess(ctx, func() error {
+		_, err := in.status()
+		return err
+	}, in.binary, "serve", "--config", in.config)
+}
+
+// contender runs prepare, if there is one, before it is measured.
+func (s setup) contender(name string, prepare func(context.Context, *instance, *process) error) contender {
+	return contender{name, func(ctx context.Context, at placement) (*process, error) {
+		in, err := s.place(at)
+		if err != nil {
+			return nil, err
+		}
+		p, err := in.start(ctx)
+		if err == nil && prepare != nil {
+			if err = prepare(ctx, in, p); err != nil {
+				return nil, p.finish(err)
+			}
+		}
+		return p, err
+	}}
+}
+
+// status is the part of `kproxy status --json` that is needed here.
+type status struct {
+	Ready  bool `json:"ready"`
+	Buffer struct {
+		UsedBytes int64 `json:"used_bytes"`
+	} `json:"buffer"`
+	Routes []struct {
+		Waiting int64 `json:"waiting"`
+	} `json:"routes"`
+	Spool struct {
+		Bytes int64 `json:"bytes"`
+	} `json:"spool"`
+	Process struct {
+		Goroutines int64 `json:"goroutines"`
+		HeapBytes  int64 `json:"heap_bytes"`
+	} `json:"process"`
+}
+
+func (s status) waiting() (n int64) {
+	for _, r := range s.Routes {
+		n += r.Waiting
+	}
+	return n
+}
+
+func (in *instance) status() (s status, err error) {
+	response, err := (&http.Client{Timeout: 10 * time.Second}).Get("http://" + in.admin + "/api/v1/status")
+	if err != nil {
+		return s, err
+	}
+	defer response.Body.Close()
+	return s, json.UnmarshalRead(response.Body, &s)
+}
+
+// await blocks until the status is as wanted, and returns it.
+func (in *instance) await(ctx context.Context, p *process, what string, wanted func(status) bool) (s status, err error) {
+	err = p.await(ctx, func() (err error) {
+		if s, err = in.status(); err == nil && !wanted(s) {
+			err = fmt.Errorf("waiting for %s", what)
+		}
+		return err
+	})
+	return s, err
+}
+
+// awaitBackpressure blocks until records wait, and no more have been taken for a while.
+func (in *instance) awaitBackpressure(ctx context.Context, p *process) (status, error) {
+	var waiting int64
+	since := time.Now()
+	return in.await(ctx, p, "backpressure", func(s status) bool {
+		if n := s.waiting(); n == 0 || n != waiting {
+			waiting, since = n, time.Now()
+		}
+		return time.Since(since) > 2*time.Second
+	})
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+func benchStuck(ctx context.Context, o options) error {
+	both := o.setup(topic, "missing") // records without replies wait for their topic
+	jam := func(ctx context.Context, in *instance, p *process) error {
+		ctx, cancel := context.WithCancel(ctx)
+		var senders errgroup.Group
+		senders.Go(func() error { return sendLines(4, 100)(ctx, in.listeners[1], math.MaxInt32) })
+		_, err := in.awaitBackpressure(ctx, p)
+		cancel() // The sockets stay full of what they have sent.
+		_ = senders.Wait()
+		return err
+	}
+	return compare(ctx, o, scenario{
+		title:      "100-byte lines to a healthy topic, beside one that has filled its share of the buffer",
+		send:       sendLines(4, 100),
+		contenders: []contender{both.contender("beside stuck", jam), both.contender("alone", nil)},
+	})
+}
+
+// benchOutage tries small records, whose cost is mostly an estimate of the
+// structures around them, and large ones, which fill the buffer with real bytes.
+func benchOutage(ctx context.Context, o options) error {
+	for _, size := range []int64{100, 16_000} {
+		fmt.Printf("\nThe broker is down, and senders push %d MiB of %d-byte lines at %d topics; buffer_bytes is %d MiB\n\n",
+			10*o.bufferMiB, size, topicCount, o.bufferMiB)
+		if err := runOutage(ctx, o, size); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type outage struct {
+	options
+	*instance
+	process *process
+	address string // of the broker
+	size    int64  // of a line
+}
+
+func runOutage(ctx context.Context, o options, size int64) error {
+	ctx, cancel := context.WithTimeout(ctx, runTimeout+o.settle)
+	defer cancel()
+	at, err := newPlacement(o.dir)
+	if err != nil {
+		return err
+	}
+	run := outage{options: o, address: at.broker, size: size}
+	if run.instance, err = o.setup(topics()...).place(at); err != nil {
+		return err
+	}
+	if run.process, err = run.start(ctx); err != nil {
+		return err
+	}
+	return run.process.finish(run.measure(ctx))
+}
+
+func (o outage) measure(ctx context.Context) error {
+	const warmUp = 100 // records for each topic
+	if err := o.push(ctx, warmUp); err != nil {
+		return err
+	}
+	if err := o.deliver(ctx, warmUp, "before", time.Second); err != nil {
+		return err
+	}
+	if _, err := o.await(ctx, o.process, "the outage", func(s status) bool { return !s.Ready }); err != nil {
+		return err
+	}
+	each := 10 * o.bufferMiB << 20 / o.size / topicCount
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return o.push(ctx, each) })
+	group.Go(func() error {
+		if _, err := o.awaitBackpressure(ctx, o.process); err != nil {
+			return err
+		}
+		if err := o.report("down"); err != nil {
+			return err
+		}
+		return o.deliver(ctx, each, fmt.Sprint(o.settle, " after"), o.settle)
+	})
+	return group.Wait()
+}
+
+func (o outage) push(ctx context.Context, each int64) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, address := range o.listeners {
+		group.Go(func() error { return sendLines(4, o.size)(ctx, address, each) })
+	}
+	return group.Wait()
+}
+
+// deliver runs a broker until it has every record and kproxy has been idle for a while.
+func (o outage) deliver(ctx context.Context, each int64, label string, idle time.Duration) (err error) {
+	b, err := startBroker(ctx, o.address)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.stop()) }()
+	if err := o.process.await(ctx, func() error { return b.holds(ctx, each*topicCount) }); err != nil {
+		return err
+	}
+	select {
+	case <-time.After(idle):
+		return o.report(label)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (o outage) report(label string) error {
+	s, statusErr := o.status()
+	used, usageErr := o.process.usage()
+	rss, files, heldErr := o.process.held()
+	if err := errors.Join(statusErr, usageErr, heldErr); err != nil {
+		return err
+	}
+	bound := 1.5*float64(o.bufferMiB) + 64
+	fmt.Printf("%-12s buffer %3.0f MiB, heap %3.0f MiB, RSS %3.0f MiB, %3d goroutines, %3d open files; peak RSS %3.0f MiB, %.2f of %.0f MiB\n",
+		label, mib(s.Buffer.UsedBytes), mib(s.Process.HeapBytes), mib(rss), s.Process.Goroutines, files, mib(used.peakRSS), mib(used.peakRSS)/bound, bound)
+	return nil
+}
