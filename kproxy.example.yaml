@@ -36,6 +36,7 @@ listeners:
     address: 127.0.0.1:5140
     topic: logs
     key_separator: "\t"
+    # spool: true # through a log in data_dir, so that records outlast a crash or a long outage
     # key_field: id # in its place: the key is this field of a JSON record
     # null_marker: '\N' # a key or value equal to this is null
 
@@ -56,7 +57,8 @@ admin:
   #   - {name: ops, token: "${KPROXY_OPS_TOKEN}"}
   #   - {name: dashboard, token: "${KPROXY_DASHBOARD_TOKEN}", read_only: true}
 
-# The journal of route changes, which wins over `routes` once a route has been held. Relative to this file.
+# The spool, records that a shutdown saved, and the journal of route changes, which wins over
+# `routes` once a route has been held. Relative to this file.
 data_dir: kproxy-data
 
 # Only for several instances: they share the journal in a topic, and switch together.
