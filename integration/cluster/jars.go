@@ -56,3 +56,15 @@ func resolveJars(ctx context.Context, pom []byte) (string, error) {
 	}
 	return jars, nil
 }
+
+// ClientJars gives the directory that holds one version of Kafka's Java client, and its dependencies.
+func ClientJars(ctx context.Context, version string) (string, error) {
+	return resolveJars(ctx, fmt.Appendf(nil, `<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>kproxy</groupId><artifactId>client-for-tests</artifactId><version>1</version><packaging>pom</packaging>
+  <dependencies>
+    <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka-clients</artifactId><version>%s</version></dependency>
+  </dependencies>
+  <build><plugins><plugin><artifactId>maven-dependency-plugin</artifactId><version>3.6.1</version></plugin></plugins></build>
+</project>`, version))
+}
