@@ -49,9 +49,9 @@ func producerRecords(headers, edges bool) []sender.Record {
 	return records
 }
 
-// wantPlaced requires that the topic holds the job's records and no others, byte for byte, each where the client says
-// that it went, and in the order sent.
-func wantPlaced(t *testing.T, topic cluster.Topic, job producerJob, placements []placement) {
+// wantWhereTheClientSaid requires that the topic holds the records of the job and no others, byte for byte, each at
+// its placement, and in the order sent.
+func wantWhereTheClientSaid(t *testing.T, topic cluster.Topic, job producerJob, placements []placement) {
 	t.Helper()
 	records := slices.Repeat(job.records, len(job.codecs))
 	if len(placements) != len(records) {
@@ -108,7 +108,7 @@ func TestKafkaProducersOfEveryAge(t *testing.T) {
 			placements, err := client.produce(t, job)
 			must(t, err)
 			p.Stop(t)
-			wantPlaced(t, topic, job, placements)
+			wantWhereTheClientSaid(t, topic, job, placements)
 
 			want := make(map[dialect]bool)
 			for _, codec := range job.codecs {
@@ -144,5 +144,5 @@ func TestProducerOf082FailsOnKafka4AndWorksThroughKproxy(t *testing.T) {
 	placements, err := produce(t, job)
 	must(t, err)
 	p.Stop(t)
-	wantPlaced(t, topic, job, placements)
+	wantWhereTheClientSaid(t, topic, job, placements)
 }
