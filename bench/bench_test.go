@@ -41,9 +41,9 @@ func TestSenderSplitsAnUnevenCountIntoWholeLines(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer l.Close()
-	const connections, records = 4, 3003
+	const records = 3003
 	sent := make(chan error, 1)
-	go func() { sent <- sendLines(connections, 100)(t.Context(), l.Addr().String(), records) }()
+	go func() { sent <- sendLines(100)(t.Context(), l.Addr().String(), records) }()
 
 	var got strings.Builder
 	for range connections {

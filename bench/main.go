@@ -108,7 +108,7 @@ func benchLines(ctx context.Context, o options) error {
 	}
 	return compare(ctx, o, scenario{
 		title:      "100-byte lines over 4 connections",
-		send:       sendLines(4, 100),
+		send:       sendLines(100),
 		contenders: []contender{kproxy(o.binary, "lines"), rsyslog(rsyslogd)},
 	})
 }

@@ -15,7 +15,7 @@ func benchStuck(ctx context.Context, o options) error {
 	jam := func(ctx context.Context, in *instance, p *process) error {
 		ctx, cancel := context.WithCancel(ctx)
 		var senders errgroup.Group
-		senders.Go(func() error { return sendLines(4, 100)(ctx, in.listeners[1], math.MaxInt32) })
+		senders.Go(func() error { return sendLines(100)(ctx, in.listeners[1], math.MaxInt32) })
 		_, err := in.awaitBackpressure(ctx, p)
 		cancel() // The sockets stay full of what they have sent.
 		_ = senders.Wait()
@@ -23,7 +23,7 @@ func benchStuck(ctx context.Context, o options) error {
 	}
 	return compare(ctx, o, scenario{
 		title:      "100-byte lines to a healthy topic, beside one that has filled its share of the buffer",
-		send:       sendLines(4, 100),
+		send:       sendLines(100),
 		contenders: []contender{both.contender("beside stuck", jam), both.contender("alone", nil)},
 	})
 }
@@ -95,7 +95,7 @@ func (o outage) measure(ctx context.Context) error {
 func (o outage) push(ctx context.Context, each int64) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, address := range o.listeners {
-		group.Go(func() error { return sendLines(4, o.size)(ctx, address, each) })
+		group.Go(func() error { return sendLines(o.size)(ctx, address, each) })
 	}
 	return group.Wait()
 }

@@ -12,7 +12,7 @@ func benchSpool(ctx context.Context, o options) error {
 	spooled.spool = true
 	return compare(ctx, o, scenario{
 		title:      "100-byte lines over 4 connections, until the broker has them",
-		send:       sendLines(4, 100),
+		send:       sendLines(100),
 		contenders: []contender{spooled.contender("spooled", nil), o.setup(topic).contender("unspooled", nil)},
 	})
 }
@@ -76,7 +76,7 @@ func fill(ctx context.Context, in *instance, records int64) (onDisk int64, err e
 	if err != nil {
 		return 0, err
 	}
-	if err := sendLines(4, 100)(ctx, in.listeners[0], records); err != nil {
+	if err := sendLines(100)(ctx, in.listeners[0], records); err != nil {
 		return 0, p.finish(err)
 	}
 	s, err := in.await(ctx, p, "the spool to fill", func(s status) bool { return s.waiting() == records })

@@ -61,7 +61,7 @@ func (l *log) settle(sync bool) error {
 	l.update(func() { delivered = l.delivered }) // which also has the reader look at the budget again
 	// Before the cursor, which a full disk may have no room for.
 	err = errors.Join(err, l.dropSegments(delivered))
-	if delivered == l.stored && !(sync && l.unsynced) {
+	if delivered == l.stored && (!sync || !l.unsynced) {
 		return err
 	}
 	if cursorErr := l.writeCursor(delivered, sync); cursorErr != nil {
