@@ -3,17 +3,19 @@ ARGS ?=
 # How long each target of `make fuzz` runs.
 FUZZTIME ?= 10m
 
-# Built outside the module, so that its dependencies stay out of go.mod.
+# Built outside the module, so that their dependencies stay out of go.mod.
 LINT_VERSION := v2.15.0
+NFPM_VERSION := v2.48.0
 TOOLS := $(CURDIR)/.cache/tools
 GOLANGCI_LINT ?= $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+NFPM ?= $(TOOLS)/nfpm-$(NFPM_VERSION)/nfpm
 
 # Go's test cache cannot see the sources of the binary that these tests build, hence -count=1.
 # Scenarios mostly wait on Kafka, so more of them than there are cores can run at once.
 # Without -v, go test would hide a skip and its advice on what to install.
 INTEGRATION := go test -v -race -count=1 -p 1 -parallel 4
 
-.PHONY: build test unit integration soak fuzz lint bench
+.PHONY: build test unit integration soak fuzz lint bench dist dist-check
 
 build:
 	go build -trimpath -o bin/kproxy ./cmd/kproxy
@@ -49,5 +51,16 @@ lint: $(GOLANGCI_LINT)
 bench:
 	go run ./bench $(ARGS)
 
+# Takes VERSION, MAINTAINER and PLATFORMS:  make dist VERSION=1.2.3 PLATFORMS=linux/amd64
+dist: $(NFPM)
+	NFPM=$(NFPM) deploy/package/build.sh
+
+# Installs and purges the deb that `make dist` built, so it needs Debian and root.
+dist-check:
+	deploy/package/check.sh
+
 $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint:
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(TOOLS)/nfpm-$(NFPM_VERSION)/nfpm:
+	GOBIN=$(@D) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
