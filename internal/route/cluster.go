@@ -17,6 +17,7 @@ type Cluster struct {
 	producer *producer.Producer
 	log      *zap.Logger
 	onChange func()
+	latency  latency
 	stop     context.CancelFunc
 }
 

@@ -126,7 +126,10 @@ func (d *destination) dispatch(e *entry, now time.Time) (used int) {
 	if flight != nil {
 		d.flights++
 		e.flights = append(e.flights, flight)
-		flight.Launch(func(f *producer.Flight) { d.land(e, f) })
+		flight.Launch(func(f *producer.Flight) {
+			d.cluster.latency.observe(time.Since(now))
+			d.land(e, f)
+		})
 	}
 	return used
 }

@@ -113,7 +113,8 @@ func (r *Router) sweep(now time.Time) {
 func (r *Router) forget(rt *route) {
 	delete(r.unconfirmed, rt)
 	delete(r.routes, rt.name)
-	r.other.add(rt.counts.snapshot())
+	r.ledger.retire(rt)
+	r.other.add(&rt.counts)
 	if rt.to.detach() {
 		delete(r.destinations, rt.to.name)
 	}

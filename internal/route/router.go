@@ -38,6 +38,7 @@ type Router struct {
 	log            *zap.Logger
 	rejections     rejections
 	other          counts // of names that are not routes
+	ledger         ledger
 	pump           pump
 	ctx            context.Context // ends with Close
 	stop           context.CancelFunc
@@ -58,6 +59,7 @@ type route struct {
 	name    string
 	created time.Time // or when it was last asked about without an answer
 	counts  counts
+	split   split
 	// These change only under both Router.mu and the destination's lock.
 	to         *destination
 	partitions int32
@@ -191,7 +193,7 @@ func (r *Router) withRoute(b *record.Batch, use func(*route)) bool {
 func (r *Router) submit(rt *route, b *record.Batch) {
 	e := &entry{batch: b, route: rt, arrived: time.Now(), waiting: len(b.Records)}
 	if !b.Origin.Counted {
-		rt.counts.received.Add(int64(len(b.Records)))
+		rt.counts.receive(b.Origin.Listener, len(b.Records))
 	}
 	if b.Origin.Replies {
 		b.Expire = func() {
@@ -213,7 +215,7 @@ func (r *Router) Reject(from record.Origin, name string, n int, why *record.Erro
 func (r *Router) reject(from record.Origin, name string, n int, why *record.Error) {
 	counts, name := r.countsOf(name)
 	if !from.Counted {
-		counts.received.Add(int64(n))
+		counts.receive(from.Listener, n)
 	}
 	r.noteFailure(counts, from, name, n, why)
 }

@@ -21,6 +21,8 @@ type Status struct {
 	Routes     []RouteStatus   `json:"routes"`
 	Buffer     BufferStatus    `json:"buffer"`
 	Rejections []Rejection     `json:"rejections"`
+	// Tallies are the counts of Routes as metrics need them.
+	Tallies []Tally `json:"-"`
 }
 
 // BufferStatus is the state of the memory budget.
@@ -40,7 +42,8 @@ type ClusterStatus struct {
 	// FormerID is the id that this address gave before, if it has changed.
 	FormerID string `json:"former_id,omitempty"`
 	// DataLossEvents counts the times that a broker had lost its producer state.
-	DataLossEvents int64 `json:"data_loss_events"`
+	DataLossEvents int64   `json:"data_loss_events"`
+	Latency        Latency `json:"-"`
 }
 
 // RouteStatus is where one route goes, and how its records have fared.
@@ -52,6 +55,11 @@ type RouteStatus struct {
 	Leaderless []int32 `json:"leaderless"`
 	Held       bool    `json:"held"`
 	Counts
+	// ByListener is how many records each listener has brought.
+	ByListener map[string]int64 `json:"received_by_listener"`
+	// ByPartition is how many records this process has written to each partition
+	// of the present destination, for any route.
+	ByPartition []int64 `json:"written_by_partition"`
 	// OldestWaiting is when the oldest waiting record arrived.
 	OldestWaiting time.Time `json:"oldest_waiting,omitzero"`
 	// Problem is what keeps records from going, if anything does.
@@ -66,7 +74,7 @@ func (r *Router) Clusters() []ClusterStatus {
 	var clusters []ClusterStatus
 	for _, c := range r.clusters {
 		h := c.watcher.Health()
-		s := ClusterStatus{Name: c.name, Up: h.Up, Since: h.Since, ID: h.ID, FormerID: h.FormerID, Brokers: len(h.Brokers), DataLossEvents: c.producer.DataLossEvents()}
+		s := ClusterStatus{Name: c.name, Up: h.Up, Since: h.Since, ID: h.ID, FormerID: h.FormerID, Brokers: len(h.Brokers), DataLossEvents: c.producer.DataLossEvents(), Latency: c.latency.snapshot()}
 		if h.Err != nil {
 			s.Error = h.Err.Error()
 		}
@@ -93,6 +101,7 @@ func (r *Router) Status() Status {
 		Routes:     r.routeStatuses(),
 		Buffer:     BufferStatus{r.budget.Used(), r.budget.Limit()},
 		Rejections: r.rejections.newestFirst(),
+		Tallies:    r.tallies(),
 	}
 }
 
@@ -101,13 +110,12 @@ func (r *Router) routeStatuses() []RouteStatus {
 	defer r.mu.RUnlock()
 	routes := []RouteStatus{}
 	var other counts
-	other.add(r.other.snapshot())
+	other.add(&r.other)
 	listed := 0
 	for _, rt := range r.routes {
-		if _, unconfirmed := r.unconfirmed[rt]; unconfirmed && !rt.to.exists() {
-			counts := rt.counts.snapshot()
-			if counts.Waiting == 0 || listed == listedUnconfirmed {
-				other.add(counts)
+		if !r.isConfirmed(rt) {
+			if rt.counts.snapshot().Waiting == 0 || listed == listedUnconfirmed {
+				other.add(&rt.counts)
 				continue
 			}
 			listed++
@@ -116,12 +124,34 @@ func (r *Router) routeStatuses() []RouteStatus {
 	}
 	slices.SortFunc(routes, func(a, b RouteStatus) int { return cmp.Compare(a.Name, b.Name) })
 	if counts := other.snapshot(); counts.Received > 0 {
-		routes = append(routes, RouteStatus{Name: OtherRoutes, Leaderless: []int32{}, Counts: counts})
+		routes = append(routes, RouteStatus{Name: OtherRoutes, Leaderless: []int32{}, Counts: counts, ByListener: other.byListener})
 	}
 	return routes
 }
 
+// isConfirmed reports whether a route is more than a name that a sender tried. It needs the lock.
+func (r *Router) isConfirmed(rt *route) bool {
+	_, unconfirmed := r.unconfirmed[rt]
+	return !unconfirmed || rt.to.exists()
+}
+
+// oldestWaiting returns when the oldest record of rt that waits in memory arrived, if any does.
+func (d *destination) oldestWaiting(rt *route) time.Time {
+	if rt.counts.snapshot().Waiting == 0 {
+		return time.Time{}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for e := d.front(); e != nil; e = e.next() {
+		if e.route == rt && !e.answered {
+			return e.arrived
+		}
+	}
+	return time.Time{}
+}
+
 func (d *destination) status(rt *route) RouteStatus {
+	oldest := d.oldestWaiting(rt)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	s := RouteStatus{Name: rt.name, Destination: d.name, Partitions: rt.partitions, Held: d.held, Leaderless: []int32{}, Counts: rt.counts.snapshot()}
@@ -129,11 +159,12 @@ func (d *destination) status(rt *route) RouteStatus {
 		s.Partitions = cmp.Or(s.Partitions, d.topic.Count())
 		s.Leaderless = d.topic.Leaderless()
 	}
-	for e := d.front(); e != nil && s.Waiting > 0; e = e.next() {
-		if e.route == rt && !e.answered {
-			s.OldestWaiting = e.arrived
-			break
-		}
+	if s.Waiting > 0 {
+		s.OldestWaiting = oldest
+	}
+	s.ByListener, s.ByPartition = rt.counts.listeners(), make([]int64, len(d.lanes))
+	for p := range d.lanes {
+		s.ByPartition[p] = d.lanes[p].written
 	}
 	if why := d.problem(rt); why != nil {
 		s.Problem, s.ProblemSince = why.Message, d.stuckSince

@@ -25,7 +25,7 @@ func (r *Router) Vet(b *record.Batch) {
 		}
 	}
 	r.withRoute(b, func(rt *route) {
-		rt.counts.received.Add(int64(len(b.Records)))
+		rt.counts.receive(b.Origin.Listener, len(b.Records))
 		rt.to.vet(&entry{batch: b, route: rt, waiting: len(b.Records)})
 	})
 }
