@@ -130,9 +130,10 @@ Each has the topics orders and logs, with %d partitions. In another terminal, tr
   # What became of the records.
   %[7]s status%[8]s
 
+The status page is at http://%[9]s/
 Records appear here as they land. Ctrl-C stops the demo.
 
-`, oldCluster.Brokers()[0], newCluster.Brokers()[0], demo.Partitions, listeners[0].Address, hostPort(1), hostPort(2), self, adminFlag)
+`, oldCluster.Brokers()[0], newCluster.Brokers()[0], demo.Partitions, listeners[0].Address, hostPort(1), hostPort(2), self, adminFlag, proxy.AdminAddress())
 }
 
 // selfCommand is how the user can run this program again.

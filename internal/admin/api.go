@@ -1,11 +1,13 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"mime"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -70,7 +72,14 @@ func newAPI(proxy Proxy, routing Routing) http.Handler {
 	mux := http.NewServeMux()
 	get(mux, "status", func(*http.Request) (Status, error) { return proxy.Status(), nil })
 	get(mux, "routes", func(*http.Request) ([]migrate.Route, error) { return routing.Routes(), nil })
-	get(mux, "history", func(r *http.Request) ([]migrate.Change, error) { return routing.History(r.FormValue("route")), nil })
+	get(mux, "history", func(r *http.Request) ([]migrate.Change, error) {
+		history := routing.History(r.FormValue("route"))
+		last, err := strconv.ParseUint(cmp.Or(r.FormValue("last"), strconv.Itoa(len(history))), 10, 31)
+		if err != nil {
+			return nil, &migrate.Error{Message: "last must be a number of changes, such as 20", Invalid: true}
+		}
+		return history[max(len(history)-int(last), 0):], nil
+	})
 	get(mux, "routes/{route}/consumers", func(r *http.Request) (migrate.Consumers, error) {
 		return routing.Consumers(r.Context(), r.PathValue("route"))
 	})

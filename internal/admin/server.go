@@ -51,6 +51,9 @@ type Proxy interface {
 func NewHandler(proxy Proxy, routing Routing, users []User) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(apiPrefix, newGuard(users, newAPI(proxy, routing)))
+	mux.Handle("GET /metrics", newMetrics(proxy, routing))
+	mux.HandleFunc("GET /{$}", servePage)
+	mux.HandleFunc("GET /page/{file}", servePage)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeText(w, http.StatusOK, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := proxy.Ready(); err != nil {
@@ -76,6 +79,7 @@ func writeJSON(w http.ResponseWriter, status int, body any) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	_, _ = w.Write(append(text, '\n'))

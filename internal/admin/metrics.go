@@ -1,0 +1,172 @@
+package admin
+
+import (
+	"net/http"
+	"runtime"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"kproxy/internal/migrate"
+	"kproxy/internal/record"
+	"kproxy/internal/route"
+)
+
+// concurrentScrapes bounds the work that callers without a token can cause.
+const concurrentScrapes = 8
+
+// newMetrics serves metrics that are read off a snapshot at each scrape, so they
+// cost records nothing, and a reload resets none of them.
+func newMetrics(proxy Proxy, routing Routing) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector{proxy, routing}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: concurrentScrapes})
+}
+
+type collector struct {
+	proxy   Proxy
+	routing Routing
+}
+
+// Describe implements prometheus.Collector. It describes nothing, so that each
+// metric is named in one place, beside its value.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+// Collect implements prometheus.Collector.
+func (c collector) Collect(to chan<- prometheus.Metric) {
+	status, s := c.proxy.Status(), scrape(to)
+	s.instance(&status)
+	s.fleet(c.routing.Fleet())
+	s.listeners(status.Listeners)
+	s.records(status.Tallies)
+	s.routes(&status)
+	s.clusters(status.Clusters)
+	s.spool(&status.Spool)
+}
+
+type scrape chan<- prometheus.Metric
+
+// family adds one series of a metric.
+type family func(value float64, labels ...string)
+
+func (s scrape) family(kind prometheus.ValueType, name, help string, labels []string) family {
+	desc := prometheus.NewDesc(name, help, labels, nil)
+	return func(value float64, labels ...string) {
+		s <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
+	}
+}
+
+func (s scrape) counter(name, help string, labels ...string) family {
+	return s.family(prometheus.CounterValue, name, help, labels)
+}
+
+func (s scrape) gauge(name, help string, labels ...string) family {
+	return s.family(prometheus.GaugeValue, name, help, labels)
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func (s scrape) instance(status *Status) {
+	s.gauge("kproxy_build_info", "Always 1.", "version", "goversion")(1, status.Version, runtime.Version())
+	s.gauge("kproxy_ready", "1 while /readyz answers 200.")(oneIf(status.Ready))
+	s.gauge("kproxy_buffer_bytes", "Memory that records and reads hold.")(float64(status.Buffer.UsedBytes))
+	s.gauge("kproxy_buffer_limit_bytes", "limits.buffer_bytes.")(float64(status.Buffer.LimitBytes))
+	reloads := s.counter("kproxy_reloads_total", "Reloads of the configuration.", "result")
+	reloads(float64(status.Reloads.Succeeded), "succeeded")
+	reloads(float64(status.Reloads.Failed), "failed")
+	s.gauge("kproxy_last_reload_failed", "1 if the last reload was refused.")(oneIf(status.Reloads.Error != ""))
+}
+
+func (s scrape) fleet(peers []migrate.Peer) {
+	var silent float64
+	for _, p := range peers {
+		silent += oneIf(p.Silent)
+	}
+	s.gauge("kproxy_fleet_members", "Members that a switch needs; 0 without a fleet.")(float64(len(peers)))
+	s.gauge("kproxy_fleet_silent_members", "Members that the last attempt timed out waiting for.")(silent)
+}
+
+func (s scrape) listeners(listeners []record.ListenerStatus) {
+	open := s.gauge("kproxy_connections", "Open connections of senders.", "listener", "protocol")
+	refused := s.counter("kproxy_connections_refused_total", "Connections that allow_from, max_connections or a handshake turned away.", "listener", "protocol")
+	for _, l := range listeners {
+		open(float64(l.Connections), l.Name, l.Protocol)
+		refused(float64(l.Refused), l.Name, l.Protocol)
+	}
+}
+
+func (s scrape) records(tallies []route.Tally) {
+	received := s.counter("kproxy_records_received_total", "Records taken from senders.", "route")
+	finished := s.counter("kproxy_records_total", "Records by final outcome.", "route", "outcome")
+	resent := s.counter("kproxy_records_resent_total", "Times that a record without a reply path was sent again; each may be a duplicate.", "route")
+	waiting := s.gauge("kproxy_waiting_records", "Records without a final outcome, in memory or spooled.", "route")
+	oldest := s.gauge("kproxy_oldest_waiting_seconds", "How long the oldest record has waited in memory.", "route")
+	for _, t := range tallies {
+		received(float64(t.Received), t.Name)
+		finished(float64(t.Written), t.Name, record.Written.String())
+		finished(float64(t.Rejected), t.Name, record.Rejected.String())
+		finished(float64(t.Unknown), t.Name, record.Unknown.String())
+		resent(float64(t.Resent), t.Name)
+		waiting(float64(t.Waiting), t.Name)
+		var age time.Duration
+		if !t.OldestWaiting.IsZero() {
+			age = time.Since(t.OldestWaiting)
+		}
+		oldest(age.Seconds(), t.Name)
+	}
+}
+
+func (s scrape) routes(status *Status) {
+	info := s.gauge("kproxy_route_info", "Always 1; the labels say where the route goes.", "route", "cluster", "topic")
+	held := s.gauge("kproxy_route_held", "1 while the route is held.", "route")
+	leaderless := s.gauge("kproxy_leaderless_partitions", "Partitions of the route's topic that have no leader.", "route")
+	// Routes also lists names that are being looked up, which must not become labels.
+	named := make(map[string]bool, len(status.Tallies))
+	for _, t := range status.Tallies {
+		named[t.Name] = t.Name != route.OtherRoutes
+	}
+	for i := range status.Routes {
+		if r := &status.Routes[i]; named[r.Name] {
+			info(1, r.Name, r.Cluster, r.Topic)
+			held(oneIf(r.Held), r.Name)
+			leaderless(float64(len(r.Leaderless)), r.Name)
+		}
+	}
+	outside := s.counter("kproxy_outside_writes_total", "Records that something else wrote to a topic after its route left it.", "route", "cluster", "topic")
+	for _, w := range status.OutsideWrites {
+		outside(float64(w.Records), w.Route, w.Cluster, w.Topic)
+	}
+}
+
+func (s scrape) clusters(clusters []route.ClusterStatus) {
+	up := s.gauge("kproxy_cluster_up", "1 while the cluster answers.", "cluster")
+	dataLoss := s.counter("kproxy_data_loss_events_total", "Times that a broker had lost its producer state.", "cluster")
+	latency := prometheus.NewDesc("kproxy_produce_seconds", "Time from handing a batch to the Kafka client to its last outcome.", []string{"cluster"}, nil)
+	for _, c := range clusters {
+		up(oneIf(c.Up), c.Name)
+		dataLoss(float64(c.DataLossEvents), c.Name)
+		s <- prometheus.MustNewConstHistogram(latency, c.Latency.Count, c.Latency.Seconds, c.Latency.Within, c.Name)
+	}
+}
+
+// spool has no label for the topic: while a cluster is down, any name is spooled.
+func (s scrape) spool(spool *record.SpoolStatus) {
+	var records, failing float64
+	for _, l := range spool.Logs {
+		records += float64(l.Records)
+		failing += oneIf(l.Problem != "")
+	}
+	s.gauge("kproxy_spool_bytes", "Disk that the spool takes.")(float64(spool.Bytes))
+	s.gauge("kproxy_spool_limit_bytes", "limits.spool_bytes.")(float64(spool.LimitBytes))
+	s.gauge("kproxy_spool_records", "Spooled records that are not yet delivered.")(records)
+	s.gauge("kproxy_spool_failing_logs", "Topics whose log cannot be written or read.")(failing)
+	s.counter("kproxy_spool_dead_lettered_total", "Spooled records that were moved to the dead-letter file.")(float64(spool.DeadLettered))
+	s.counter("kproxy_spool_damaged_total", "Spooled records that damage to a file has cost.")(float64(spool.Damaged))
+}
