@@ -25,7 +25,7 @@ export function flow(view) {
 
   return el("div.flow",
     el("h3", "Listeners"), el("span"), el("h3", "Routes"), el("span"), el("h3", "Clusters"),
-    el("div", listeners.map((l) => node(l.connections > 0 ? "good" : "idle", l.name, `${l.address} · ${count(l.connections)} open`, brought(routes, l)))),
+    el("div", listeners.map((l) => node(l.connections > 0 || brought(routes, l) > 0 ? "good" : "idle", l.name, `${l.address} · ${count(l.connections)} open`, brought(routes, l)))),
     links(inward, rows, most),
     el("div", groups.length === 0 ? el("div.node.empty", "No route yet") : groups.map((group) => routeNode(view, group))),
     links(outward, rows, most),

@@ -10,7 +10,7 @@ import { attention, fleet, listeners, rejections, state, storage, totals } from 
 const pollMS = 1000;
 const staleMS = 5000;
 const giveUpMS = 15000;
-const routesAtOnce = 25;
+const routesAtOnce = 10;
 const changesShown = 20;
 const tokenKey = "kproxy-token";
 

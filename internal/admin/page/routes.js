@@ -35,7 +35,7 @@ function row(view, route) {
       el("span", count(route[name])), rising > 0 && el("small.rising", `+${rate(rising)}/s`));
   };
   return el("tr", { "data-key": route.name },
-    el("td.name", el("b", route.name), el("small", route.cluster ? place(route) : "names that lead to no topic")),
+    el("td.name", el("b", route.name), el("small", route.cluster ? place(route) : "records that reached no route")),
     el("td.state", pill(...condition(view, route))),
     [...outcomes, "waiting"].map(cell),
     el("td.spread", spread(route)));

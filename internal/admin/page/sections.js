@@ -5,6 +5,8 @@ import { outcomes, trendSamples } from "./rates.js";
 
 // A record that is merely on its way counts as waiting too. After this long it is worth a word.
 const slowMS = 5000;
+const recentMS = 60000;
+const nearlyFull = 0.8;
 
 export function state(view) {
   const { ready, version, started } = view.status;
@@ -15,7 +17,7 @@ export function totals(view) {
   const { trend } = view.rates;
   const total = (name) => sum(view.status.routes, (r) => r[name]);
   const tile = (name, figure, unit, detail) =>
-    el(`div.card.tile.${name}`, el("h2", name), el("p.figure", figure, el("small", unit)), el("p.quiet", detail), sparkline(trend.map((point) => point[name])));
+    el(`div.card.tile.${name}.${total(name) === 0 ? "idle" : ""}`, el("h2", name), el("p.figure", figure, el("small", unit)), el("p.quiet", detail), sparkline(trend.map((point) => point[name])));
   const [oldest] = view.status.routes.map((r) => r.oldest_waiting).filter(Boolean).sort((a, b) => Date.parse(a) - Date.parse(b));
   return [
     outcomes.map((name) => tile(name, rate(trend.at(-1)?.[name] ?? NaN), "/s", `${count(total(name))} since the start`)),
@@ -33,14 +35,17 @@ function sparkline(values) {
 
 const isUnframed = (sender) => sender.bytes > 0 && sender.records === 0;
 
-// troubles lists, gravest first, a tone, a subject, the cause, and figures.
+// troubles gives, for each, a tone, a subject, the cause, and figures.
 function* troubles(view) {
-  const { ready, unready, clusters, routes, spool, reloads, listeners, outside_writes: outside } = view.status;
+  const { ready, unready, clusters, routes, buffer, spool, reloads, listeners, outside_writes: outside } = view.status;
   if (!ready) yield ["bad", "not ready", unready];
   for (const c of clusters) {
     if (!c.up) yield ["bad", `cluster ${c.name}`, `is down: ${c.error ?? "it has not answered yet"}`, c.error && `for ${age(view, c.since)}`];
     if (c.former_id) yield ["warn", `cluster ${c.name}`, `now answers with id ${c.id}; it was ${c.former_id}`];
     if (c.data_loss_events > 0) yield ["bad", `cluster ${c.name}`, `a broker lost its producer state ${plural(c.data_loss_events, "time")}; records may be missing or doubled`];
+  }
+  for (const [name, share] of [["buffer", buffer.used_bytes / buffer.limit_bytes], ["spool", spool.bytes / spool.limit_bytes]]) {
+    if (share > nearlyFull) yield ["warn", name, `is ${Math.floor(100 * share)}% full; at the limit, senders are slowed or rejected`];
   }
   if (spool.damaged > 0) yield ["bad", "spool", `damage to a file has cost ${plural(spool.damaged, "record")}`];
   if (spool.dead_lettered > 0) yield ["warn", "spool", `${plural(spool.dead_lettered, "record")} moved to ${spool.dead_letter_file}`];
@@ -51,6 +56,8 @@ function* troubles(view) {
     const figures = `${count(r.waiting)} waiting${r.oldest_waiting ? `, the oldest for ${age(view, r.oldest_waiting)}` : ""}`;
     if (r.problem) yield [r.held ? "held" : "bad", r.name, r.problem, figures];
     else if (view.now - Date.parse(r.oldest_waiting) > slowMS) yield ["warn", r.name, `${place(r)} is slow to acknowledge`, figures];
+    const latest = view.status.rejections.find((rejection) => rejection.route === r.name);
+    if (!r.problem && view.now - Date.parse(latest?.at) < recentMS) yield ["warn", r.name, `has records ${latest.outcome}: ${latest.message}`, `${age(view, latest.at)} ago`];
   }
   for (const log of spool.logs) if (log.problem) yield ["bad", `spool of ${log.topic}`, log.problem, `${count(log.records)} on disk`];
   for (const l of listeners) {
@@ -60,11 +67,12 @@ function* troubles(view) {
 }
 
 export function attention(view) {
-  const list = [...troubles(view)];
-  if (list.length === 0) return line(pill("good", "all clear"), el("span.grow", "Every cluster is up, and nothing is held or stuck."));
+  const gravestFirst = ["bad", "held", "warn"];
+  const list = [...troubles(view)].sort(([a], [b]) => gravestFirst.indexOf(a) - gravestFirst.indexOf(b));
+  if (list.length === 0) return line(pill("good", "all clear"), el("span.grow", "Every cluster is up, and nothing is held, stuck or being rejected."));
   return [
     el("h2", "Needs attention ", el("small", count(list.length))),
-    some(list, 10, ([tone, subject, cause, figures]) => el("article", line(pill(tone, subject), el("span.grow", cause), figures && el("span.quiet", figures)))),
+    some(list, 8, ([tone, subject, cause, figures]) => el("article", line(pill(tone, subject), el("span.grow", cause), figures && el("span.quiet", figures)))),
   ];
 }
 
@@ -88,7 +96,7 @@ export function storage(view) {
   const { buffer, spool } = view.status;
   const gauge = (name, used, limit) => [
     line(el("b.grow", name), el("span.quiet", `${bytes(used)} of ${bytes(limit)}`)),
-    el(`progress.${used > 0.8 * limit ? "bad" : "good"}`, { value: used, max: limit || 1, "aria-label": name }),
+    el(`progress.${used > nearlyFull * limit ? "bad" : "good"}`, { value: used, max: limit || 1, "aria-label": name }),
   ];
   const logs = spool.logs.filter((log) => log.records > 0).sort((a, b) => b.records - a.records);
   return [
