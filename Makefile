@@ -2,6 +2,13 @@
 ARGS ?=
 # How long each target of `make fuzz` runs.
 FUZZTIME ?= 10m
+# `make chaos` runs for DURATION in all, split over SEEDS seeds that count up from SEED. FAULT names the only faults
+# to use, with commas between. RATE is the records a second that each kind of sender tries for.
+DURATION ?= 10m
+SEEDS ?= 2
+SEED ?= 1
+FAULT ?=
+RATE ?= 2500
 
 # Built outside the module, so that their dependencies stay out of go.mod.
 LINT_VERSION := v2.15.0
@@ -15,7 +22,7 @@ NFPM ?= $(TOOLS)/nfpm-$(NFPM_VERSION)/nfpm
 # Without -v, go test would hide a skip and its advice on what to install.
 INTEGRATION := go test -v -race -count=1 -p 1 -parallel 4
 
-.PHONY: build test unit integration soak fuzz lint bench dist dist-check
+.PHONY: build test unit integration soak chaos fuzz lint bench dist dist-check
 
 build:
 	go build -trimpath -o bin/kproxy ./cmd/kproxy
@@ -34,6 +41,12 @@ integration:
 soak:
 	KPROXY_SOAK=1 go test -count=1 -timeout 2h ./internal/migrate
 	KPROXY_SOAK=1 $(INTEGRATION) -timeout 2h ./integration/... $(ARGS)
+
+# Every wait has a bound of its own, so the run needs none.
+chaos:
+	KPROXY_CHAOS_DURATION=$(DURATION) KPROXY_CHAOS_SEEDS=$(SEEDS) KPROXY_CHAOS_SEED=$(SEED) KPROXY_CHAOS_FAULT=$(FAULT) \
+		KPROXY_CHAOS_RATE=$(RATE) KPROXY_PATIENCE=$${KPROXY_PATIENCE:-4m} \
+		go test -v -count=1 -timeout 0 ./integration -run '^TestChaos$$' $(ARGS)
 
 # go test fuzzes one target at a time. It saves a finding in the package's testdata, where `make unit` replays it.
 fuzz:

@@ -6,7 +6,8 @@
 #
 # The integration tests take their brokers from this file, with or without Docker. They rely on three conventions:
 # a node's kproxy.cluster label names its cluster, clients connect to the HOST listener, and the variable
-# <SERVICE>_PORT moves a broker's published port.
+# <SERVICE>_PORT moves a broker's published port. The RELAY listener of `new` is for the fault suite alone: it is
+# published on <SERVICE>_PORT_BACK and advertises <SERVICE>_PORT_FRONT, and the suite joins the two with toxiproxy.
 
 x-kafka: &kafka
   image: apache/kafka:4.4.0
@@ -14,7 +15,7 @@ x-kafka: &kafka
 
 x-settings: &settings
   KAFKA_HEAP_OPTS: -Xms128m -Xmx512m
-  KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT,HOST:PLAINTEXT
+  KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: CONTROLLER:PLAINTEXT,INTERNAL:PLAINTEXT,HOST:PLAINTEXT,RELAY:PLAINTEXT
   KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
   KAFKA_INTER_BROKER_LISTENER_NAME: INTERNAL
   KAFKA_LOG_DIRS: /var/lib/kafka/data
@@ -42,7 +43,7 @@ x-new-settings: &new-settings
 x-new-broker-settings: &new-broker-settings
   <<: *new-settings
   KAFKA_PROCESS_ROLES: broker
-  KAFKA_LISTENERS: INTERNAL://:19092,HOST://:9092
+  KAFKA_LISTENERS: INTERNAL://:19092,HOST://:9092,RELAY://:9093
 
 services:
   old:
@@ -75,29 +76,29 @@ services:
   new-1:
     <<: *kafka
     labels: {kproxy.cluster: new}
-    ports: ["127.0.0.1:${NEW_1_PORT:-9094}:9092"]
+    ports: ["127.0.0.1:${NEW_1_PORT:-9094}:9092", "127.0.0.1:${NEW_1_PORT_BACK:-19094}:9093"]
     environment:
       <<: *new-broker-settings
       KAFKA_NODE_ID: "1"
-      KAFKA_ADVERTISED_LISTENERS: INTERNAL://new-1:19092,HOST://127.0.0.1:${NEW_1_PORT:-9094}
+      KAFKA_ADVERTISED_LISTENERS: INTERNAL://new-1:19092,HOST://127.0.0.1:${NEW_1_PORT:-9094},RELAY://127.0.0.1:${NEW_1_PORT_FRONT:-29094}
 
   new-2:
     <<: *kafka
     labels: {kproxy.cluster: new}
-    ports: ["127.0.0.1:${NEW_2_PORT:-9095}:9092"]
+    ports: ["127.0.0.1:${NEW_2_PORT:-9095}:9092", "127.0.0.1:${NEW_2_PORT_BACK:-19095}:9093"]
     environment:
       <<: *new-broker-settings
       KAFKA_NODE_ID: "2"
-      KAFKA_ADVERTISED_LISTENERS: INTERNAL://new-2:19092,HOST://127.0.0.1:${NEW_2_PORT:-9095}
+      KAFKA_ADVERTISED_LISTENERS: INTERNAL://new-2:19092,HOST://127.0.0.1:${NEW_2_PORT:-9095},RELAY://127.0.0.1:${NEW_2_PORT_FRONT:-29095}
 
   new-3:
     <<: *kafka
     labels: {kproxy.cluster: new}
-    ports: ["127.0.0.1:${NEW_3_PORT:-9096}:9092"]
+    ports: ["127.0.0.1:${NEW_3_PORT:-9096}:9092", "127.0.0.1:${NEW_3_PORT_BACK:-19096}:9093"]
     environment:
       <<: *new-broker-settings
       KAFKA_NODE_ID: "3"
-      KAFKA_ADVERTISED_LISTENERS: INTERNAL://new-3:19092,HOST://127.0.0.1:${NEW_3_PORT:-9096}
+      KAFKA_ADVERTISED_LISTENERS: INTERNAL://new-3:19092,HOST://127.0.0.1:${NEW_3_PORT:-9096},RELAY://127.0.0.1:${NEW_3_PORT_FRONT:-29096}
 
   # Creates the example topics on both clusters, then exits. It tries again until all the brokers are up.
   topics:

@@ -40,7 +40,9 @@ func run(m *testing.M) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, cleanup.Trigger()) }()
-	if kproxy, err = proxy.Build(ctx, dir, "-race"); err != nil {
+	// Only `make chaos` does without the race detector, which would cost it most of its records.
+	race := fmt.Sprint("-race=", os.Getenv("KPROXY_CHAOS_DURATION") == "")
+	if kproxy, err = proxy.Build(ctx, dir, race); err != nil {
 		return err
 	}
 

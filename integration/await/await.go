@@ -2,15 +2,24 @@
 package await
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"testing"
 	"time"
 )
 
 // Patience bounds one wait. It is generous because it is spent only by a test that is about to fail.
-const Patience = 90 * time.Second
+// KPROXY_PATIENCE replaces it, for a long run on a busy machine.
+var Patience = func() time.Duration {
+	patience, err := time.ParseDuration(cmp.Or(os.Getenv("KPROXY_PATIENCE"), "90s"))
+	if err != nil {
+		panic("KPROXY_PATIENCE: " + err.Error())
+	}
+	return patience
+}()
 
 const interval = 25 * time.Millisecond
 

@@ -17,14 +17,19 @@ import (
 // The clusters are shared, so a test that disturbs a broker must not be parallel, and panics if it is. When it ends,
 // the broker is brought back and the cluster is in sync again.
 type Broker struct {
-	ID   int32
-	Addr string
+	ID    int32
+	Addr  string
+	Relay Relay // zero if it has none
 
 	name    string
 	cluster *Cluster
 	client  *kgo.Client // asks this broker alone
 	state   atomic.Int32
 }
+
+// A Relay is a second way to a broker, with a gap in it. The broker listens on Back and tells the clients that come
+// that way to use Front, where nothing listens until a test puts a proxy there.
+type Relay struct{ Front, Back string }
 
 const (
 	running int32 = iota

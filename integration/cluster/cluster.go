@@ -32,6 +32,7 @@ type driver interface {
 	// addr is where clients on this host reach a broker, and toolAddr is where a tool does.
 	addr(name string) string
 	toolAddr(name string) string
+	relay(name string) Relay
 	// tool prepares a Java main class to run beside a node.
 	tool(name, class string, args ...string) *exec.Cmd
 
@@ -91,7 +92,7 @@ func (k *Kafka) start(ctx context.Context, services []service) error {
 			c.controllers = append(c.controllers, s.name)
 			continue
 		}
-		b := &Broker{ID: s.id, Addr: k.driver.addr(s.name), name: s.name, cluster: c}
+		b := &Broker{ID: s.id, Addr: k.driver.addr(s.name), Relay: k.driver.relay(s.name), name: s.name, cluster: c}
 		var err error
 		if b.client, err = newClient([]string{b.Addr}); err != nil {
 			return err

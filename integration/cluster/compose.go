@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -15,6 +16,7 @@ import (
 type composeDriver struct {
 	compose []string // the command up to its verb
 	addrs   map[string]netip.AddrPort
+	relays  map[string]Relay
 	cleanup *child.Guard
 }
 
@@ -24,7 +26,7 @@ func dockerAnswers(ctx context.Context) bool {
 }
 
 func newComposeDriver(path string, services []service, ports *ports) (*composeDriver, error) {
-	d := &composeDriver{compose: []string{"env"}, addrs: make(map[string]netip.AddrPort)}
+	d := &composeDriver{compose: []string{"env"}, addrs: make(map[string]netip.AddrPort), relays: make(map[string]Relay)}
 	for _, s := range services {
 		addr, err := ports.reserve()
 		if err != nil {
@@ -32,6 +34,16 @@ func newComposeDriver(path string, services []service, ports *ports) (*composeDr
 		}
 		d.addrs[s.name] = addr
 		d.compose = append(d.compose, fmt.Sprintf("%s=%d", s.portVariable(), addr.Port()))
+		if s.hasRelay() {
+			front, frontErr := ports.reserve()
+			back, backErr := ports.reserve()
+			if err := errors.Join(frontErr, backErr); err != nil {
+				return nil, err
+			}
+			d.relays[s.name] = Relay{Front: front.String(), Back: back.String()}
+			d.compose = append(d.compose,
+				fmt.Sprintf("%s_FRONT=%d", s.portVariable(), front.Port()), fmt.Sprintf("%s_BACK=%d", s.portVariable(), back.Port()))
+		}
 	}
 	d.compose = append(d.compose, "docker", "compose", "--file", path, "--project-name", "kproxy-test-"+strconv.Itoa(os.Getpid()))
 	var err error
@@ -52,6 +64,7 @@ func (d *composeDriver) run(ctx context.Context, args ...string) error {
 
 func (d *composeDriver) addr(name string) string     { return d.addrs[name].String() }
 func (d *composeDriver) toolAddr(name string) string { return name + ":19092" }
+func (d *composeDriver) relay(name string) Relay     { return d.relays[name] }
 
 func (d *composeDriver) tool(name, class string, args ...string) *exec.Cmd {
 	return d.command(append([]string{"exec", "-T", name, "/opt/kafka/bin/kafka-run-class.sh", class}, args...)...)

@@ -13,8 +13,9 @@ import (
 
 // What the compose file and this package agree on.
 const (
-	clusterLabel = "kproxy.cluster"
-	hostListener = "HOST"
+	clusterLabel  = "kproxy.cluster"
+	hostListener  = "HOST"
+	relayListener = "RELAY"
 )
 
 // A service is one Kafka node as the compose file describes it.
@@ -59,6 +60,10 @@ func (s service) cluster() string { return s.Labels[clusterLabel] }
 
 func (s service) isBroker() bool {
 	return strings.Contains(s.Environment["KAFKA_PROCESS_ROLES"], "broker")
+}
+
+func (s service) hasRelay() bool {
+	return slices.Contains(listenerNames(s.Environment["KAFKA_LISTENERS"]), relayListener)
 }
 
 // portVariable names the variable that moves the service's published port.

@@ -33,6 +33,7 @@ type jvmDriver struct {
 type jvmNode struct {
 	service
 	listeners map[string]string // name to address
+	front     string            // what the relay listener advertises
 
 	mu      sync.Mutex
 	process *child.Process
@@ -56,6 +57,13 @@ func newJVMDriver(ctx context.Context, services []service, ports *ports) (*jvmDr
 				return nil, err
 			}
 			node.listeners[name] = addr.String()
+		}
+		if s.hasRelay() {
+			front, err := ports.reserve()
+			if err != nil {
+				return nil, err
+			}
+			node.front = front.String()
 		}
 		d.nodes[s.name] = node
 	}
@@ -98,7 +106,11 @@ func (d *jvmDriver) properties(node *jvmNode) map[string]string {
 	for _, key := range []string{"listeners", "advertised.listeners"} {
 		var local []string
 		for _, name := range listenerNames(properties[key]) {
-			local = append(local, name+"://"+node.listeners[name])
+			addr := node.listeners[name]
+			if name == relayListener && key == "advertised.listeners" {
+				addr = node.front
+			}
+			local = append(local, name+"://"+addr)
 		}
 		if local != nil {
 			properties[key] = strings.Join(local, ",")
@@ -137,6 +149,10 @@ func java(jars, tempDir, logConfigPath string, args ...string) *exec.Cmd {
 
 func (d *jvmDriver) addr(name string) string     { return d.nodes[name].listeners[hostListener] }
 func (d *jvmDriver) toolAddr(name string) string { return d.addr(name) }
+
+func (d *jvmDriver) relay(name string) Relay {
+	return Relay{Front: d.nodes[name].front, Back: d.nodes[name].listeners[relayListener]}
+}
 
 func (d *jvmDriver) tool(_, class string, args ...string) *exec.Cmd {
 	return d.java(append([]string{"-Xmx256m", class}, args...)...)

@@ -9,8 +9,8 @@ import (
 func TestLocalNodesDifferFromTheComposeFileOnlyInAddressesAndDirectories(t *testing.T) {
 	d := &jvmDriver{dir: "/data", nodes: make(map[string]*jvmNode)}
 	for _, s := range composeServices(t) {
-		d.nodes[s.name] = &jvmNode{service: s, listeners: map[string]string{
-			"HOST": s.name + ":1", "INTERNAL": s.name + ":2", "CONTROLLER": s.name + ":3",
+		d.nodes[s.name] = &jvmNode{service: s, front: "front:5", listeners: map[string]string{
+			"HOST": s.name + ":1", "INTERNAL": s.name + ":2", "CONTROLLER": s.name + ":3", "RELAY": s.name + ":4",
 		}}
 	}
 	node := d.nodes["new-2"]
@@ -18,8 +18,8 @@ func TestLocalNodesDifferFromTheComposeFileOnlyInAddressesAndDirectories(t *test
 	if want["min.insync.replicas"] != "2" || want["node.id"] != "2" || want["heap.opts"] != "" {
 		t.Fatalf("new-2 has the settings %v", want)
 	}
-	want["listeners"] = "INTERNAL://new-2:2,HOST://new-2:1"
-	want["advertised.listeners"] = want["listeners"]
+	want["listeners"] = "INTERNAL://new-2:2,HOST://new-2:1,RELAY://new-2:4"
+	want["advertised.listeners"] = "INTERNAL://new-2:2,HOST://new-2:1,RELAY://front:5"
 	want["controller.quorum.voters"] = "100@new-controller:3"
 	want["log.dirs"] = "/data/new-2"
 	if got := d.properties(node); !maps.Equal(got, want) {

@@ -41,6 +41,8 @@ type Report struct {
 	Outcomes map[Outcome]int
 	// Stored counts records in the logs, and Duplicates those that are a further copy, excused or not.
 	Stored, Duplicates int
+	// Excused counts the duplicates that are allowed, by cause.
+	Excused map[string]int
 }
 
 // Err describes the breaches, and is nil if there are none.
@@ -71,7 +73,7 @@ type checker struct {
 
 // Check judges a run, and changes neither argument.
 func Check(h *History, logs Logs) Report {
-	c := &checker{History: h, logs: logs, report: Report{Breaches: map[Rule]Breach{}, Outcomes: map[Outcome]int{}}}
+	c := &checker{History: h, logs: logs, report: Report{Breaches: map[Rule]Breach{}, Outcomes: map[Outcome]int{}, Excused: map[string]int{}}}
 	c.divide()
 	c.countCopies()
 	for _, route := range h.Routes {
@@ -151,30 +153,57 @@ func (c *checker) checkCopies(id ID, conn *Conn, a Attempt) {
 	case Rejected:
 		most = int(a.Retries)
 	case Unanswered:
-		if !conn.Replies && conn.Broken == "" && !c.excused(conn, a.Sent, forever, Crash) {
+		if !conn.Replies && conn.Broken == "" && !c.excused(conn, a.Sent, c.drainedAfter(a.Sent), Crash) {
 			least = 1
 		}
 	case Unknown:
 	}
 	n := int(c.copies[id.conn()][id.seq()])
-	if n < least || n > most && !c.mayDouble(conn, a) {
+	cause := ""
+	if n > 1 && n <= most {
+		cause = "the sender's retry"
+	} else if n > most {
+		cause = c.causeToDouble(conn, a)
+	}
+	if cause != "" {
+		c.report.Excused[cause] += n - 1
+	} else if n < least || n > most {
 		c.fail(Copies, "%s was %v, and is stored %d times", c.name(id), a.Outcome, n)
 	}
 }
 
-// mayDouble reports whether kproxy or the broker had cause to store the record again.
-func (c *checker) mayDouble(conn *Conn, a Attempt) bool {
+func (c *checker) drainedAfter(sent Time) Time {
+	if i, _ := slices.BinarySearch(c.Drained, sent); i < len(c.Drained) {
+		return c.Drained[i]
+	}
+	return forever
+}
+
+// causeToDouble gives the cause that kproxy or the broker had to store the record again, or "".
+func (c *checker) causeToDouble(conn *Conn, a Attempt) string {
+	until := c.drainedAfter(a.Sent)
+	if a.Outcome == Written {
+		until = a.Answered
+	}
 	switch {
 	case a.Outcome == Rejected:
-		return false
-	case a.Outcome == Written:
-		return c.excused(conn, a.Sent, a.Answered, NoIdempotence)
+		return ""
+	case c.excused(conn, a.Sent, until, NoIdempotence):
+		return "no idempotence"
 	case conn.Replies && a.Outcome != Spooled:
-		return c.excused(conn, a.Sent, forever, NoIdempotence)
+		return ""
+	case c.excused(conn, a.Sent, until, BrokerError):
+		return "a broker error"
+	case c.forced(conn, a.Sent, until):
+		return "a forced switch"
 	}
-	// The spool outlives a process, so a later one's crash can double its records too.
+	// The spool saves its position some time after delivery, and outlives a process. So a crash can double records
+	// that had drained, and those that an earlier process took.
 	crashed := a.Outcome == Spooled && slices.ContainsFunc(c.Faults, func(f Fault) bool { return f.Kind == Crash && a.Sent <= f.To })
-	return crashed || c.excused(conn, a.Sent, forever, NoIdempotence, BrokerError, Crash) || c.forced(conn, a.Sent, forever)
+	if crashed || c.excused(conn, a.Sent, forever, Crash) {
+		return "a crash"
+	}
+	return ""
 }
 
 func (c *checker) checkPosition(id ID, conn *Conn, a Attempt) {

@@ -16,6 +16,9 @@ type History struct {
 	Switches []Switch // those that committed, each route's in order
 	Faults   []Fault
 	Tallies  []Tally // one for each process that was not killed
+	// Drained are the times, in order, at which no sender was connected and no process had a record waiting. A later
+	// crash does not excuse the loss of what was sent before.
+	Drained []Time
 	// ResumeWithin bounds the time from a fault's end to the next written record.
 	ResumeWithin time.Duration
 }

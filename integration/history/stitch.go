@@ -142,7 +142,7 @@ func (r *reading) read(e *epoch, partition int, entry Entry, conn *Conn) (again 
 	}
 	r.seen[id.conn()][id.seq()] = true
 
-	if later, ok := r.advance(sequence{id.conn(), -1, partition, e.partitions}, id); !ok {
+	if later, ok := r.advance(sequence{id.conn(), -1, partition, e.partitions}, id); !ok && !r.replayed(conn, id, later) {
 		r.fail(Order, "%s is at %v/%d@%d, behind record %d", r.name(id), e.topic, partition, entry.Offset, later)
 	}
 	// A topic that grows moves keys without a fence, so there each count has an order of its own.
@@ -155,6 +155,13 @@ func (r *reading) read(e *epoch, partition int, entry Entry, conn *Conn) (again 
 		}
 	}
 	return false
+}
+
+// replayed reports whether a record is behind a later one only because both were sent again, and it then took another
+// partition: it has a null key, or is itself stored twice. The later one's first copy is then no measure for it.
+func (r *reading) replayed(conn *Conn, id ID, later int) bool {
+	copies := r.copies[id.conn()]
+	return copies[later] > 1 && (conn.Shape.key(id) < 0 || copies[id.seq()] > 1)
 }
 
 func (r *reading) advance(s sequence, id ID) (latest int, inOrder bool) {

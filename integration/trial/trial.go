@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,6 +33,8 @@ type Plan struct {
 	Binary proxy.Binary
 	// Every route starts on Source. Target, if any, has a topic of the same name.
 	Source, Target *cluster.Cluster
+	// Relayed sends kproxy to Source by way of each broker's [cluster.Relay].
+	Relayed bool
 	// Suffix, if any, gives each route one more topic on Source: its name, with this added.
 	Suffix string
 	// Routes are named in the file. With Default there is one more, which default_cluster serves.
@@ -111,7 +114,7 @@ func (tr *Trial) Config(name string) string {
 	for _, c := range []*cluster.Cluster{tr.Source, tr.Target, tr.Journal} {
 		if !listed[c] {
 			listed[c] = true
-			fmt.Fprintf(&file, "  %s: {brokers: [%s]}\n", c.Name, strings.Join(c.Addrs(), ", "))
+			fmt.Fprintf(&file, "  %s: {brokers: [%s]}\n", c.Name, strings.Join(tr.brokers(c), ", "))
 		}
 	}
 	if tr.Default {
@@ -142,33 +145,68 @@ func (tr *Trial) Config(name string) string {
 	return file.String()
 }
 
+func (tr *Trial) brokers(c *cluster.Cluster) []string {
+	addrs := c.Addrs()
+	if tr.Relayed && c == tr.Source {
+		for i, b := range c.Brokers {
+			addrs[i] = b.Relay.Front
+		}
+	}
+	return addrs
+}
+
 func listener(route, family int) string { return fmt.Sprintf("route%d-family%d", route, family) }
 
 // Load starts senders to these members, and waits until records flow.
 func (tr *Trial) Load(members ...*Member) {
 	tr.t.Helper()
 	for _, m := range members {
-		for i, r := range tr.History.Routes {
-			for j, f := range tr.Families {
-				spec := load.Spec{Family: f, Addr: m.Addr(tr.t, listener(i, j)), Process: m.Process, Route: r.Name, Rate: tr.Rate}
-				s, err := load.Start(spec, len(tr.History.Conns)+len(tr.senders), tr.began)
-				if err != nil {
-					tr.t.Fatal(err)
-				}
-				tr.senders = append(tr.senders, s)
+		for i := range tr.History.Routes {
+			for j := range tr.Families {
+				tr.Connect(tr.Spec(m, i, j))
 			}
 		}
 	}
 	tr.AwaitFlow()
 }
 
-// AwaitFlow waits until every open connection has got a new record through.
-func (tr *Trial) AwaitFlow() {
+// Spec describes the plan's sender to a member, for the route and the family with those indexes.
+func (tr *Trial) Spec(m *Member, route, family int) load.Spec {
+	tr.t.Helper()
+	addr := m.Addr(tr.t, listener(route, family))
+	return load.Spec{Family: tr.Families[family], Addr: addr, Process: m.Process, Route: tr.History.Routes[route].Name, Rate: tr.Rate}
+}
+
+// Connect starts one sender, which the trial will stop.
+func (tr *Trial) Connect(spec load.Spec) *load.Sender {
+	tr.t.Helper()
+	s, err := load.Start(spec, len(tr.History.Conns)+len(tr.senders), tr.began)
+	if err != nil {
+		tr.t.Fatal(err)
+	}
+	tr.senders = append(tr.senders, s)
+	return s
+}
+
+// Unload closes all senders, and gives their histories.
+func (tr *Trial) Unload() []*history.Conn {
+	first := len(tr.History.Conns)
+	tr.stopSenders(await.Context(tr.t))
+	return tr.History.Conns[first:]
+}
+
+// Topics gives every topic that a route may go to.
+func (tr *Trial) Topics() []cluster.Topic { return tr.topics }
+
+// AwaitFlow waits until every open connection, but for those excepted, has got a new record through.
+func (tr *Trial) AwaitFlow(except ...*load.Sender) {
 	tr.t.Helper()
 	since := tr.Now()
 	await.That(tr.t, "records flow", func(context.Context) (err error) {
 		for _, s := range tr.senders {
-			err = errors.Join(err, s.Flowing(since))
+			if !slices.Contains(except, s) {
+				err = errors.Join(err, s.Flowing(since))
+			}
 		}
 		return err
 	})
@@ -183,9 +221,13 @@ func (tr *Trial) Healed(f history.Fault) {
 }
 
 func (tr *Trial) stopSenders(ctx context.Context) {
-	for _, s := range tr.senders {
-		tr.History.Conns = append(tr.History.Conns, s.Stop(ctx))
+	conns := make([]*history.Conn, len(tr.senders))
+	var stopping sync.WaitGroup
+	for i, s := range tr.senders {
+		stopping.Go(func() { conns[i] = s.Stop(ctx) })
 	}
+	stopping.Wait()
+	tr.History.Conns = append(tr.History.Conns, conns...)
 	tr.senders = nil
 }
 
@@ -217,8 +259,18 @@ func (tr *Trial) Retire() {
 	tr.Members = nil
 }
 
-// Judge retires the members, reads every topic, and fails the test unless the history passes the checker.
+// Judge fails the test unless the [Trial.Verdict] is clean.
 func (tr *Trial) Judge() history.Report {
+	tr.t.Helper()
+	report := tr.Verdict()
+	if err := report.Err(); err != nil {
+		tr.t.Fatal(err)
+	}
+	return report
+}
+
+// Verdict retires the members, reads every topic, and gives what the checker makes of the history.
+func (tr *Trial) Verdict() history.Report {
 	tr.t.Helper()
 	tr.AwaitFlow()
 	tr.Retire()
@@ -228,8 +280,5 @@ func (tr *Trial) Judge() history.Report {
 	}
 	report := history.Check(&tr.History, logs)
 	tr.t.Logf("%d connections, %d receipts, %d faults; %v", len(tr.History.Conns), len(tr.History.Switches), len(tr.History.Faults), report)
-	if err := report.Err(); err != nil {
-		tr.t.Fatal(err)
-	}
 	return report
 }

@@ -1,0 +1,208 @@
+// Package chaos is the fault suite: it does to a loaded kproxy, its brokers, its network and its senders what an
+// operator meets, one fault after another, and leaves the verdict to the history checker.
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"kproxy/integration/await"
+	"kproxy/integration/cluster"
+	"kproxy/integration/history"
+	"kproxy/integration/proxy"
+	"kproxy/integration/trial"
+)
+
+const route = "events"
+
+// Where says whether a fault is for an instance that is alone, for a fleet, or for both.
+type Where int
+
+// The places.
+const (
+	Anywhere Where = iota
+	Alone
+	InFleet
+)
+
+// A Fault is one thing that can go wrong.
+type Fault struct {
+	Name  string
+	Where Where
+	kind  history.Kind
+	// do causes the fault and heals it. It fails the test unless it sees the fault fire, and gives what it saw.
+	do func(*run) (evidence string)
+}
+
+// Faults gives them all.
+func Faults() []Fault {
+	return []Fault{
+		{"leader-killed", Anywhere, history.Outage, (*run).killLeader},
+		{"leader-frozen", Anywhere, history.Outage, (*run).freezeLeader},
+		{"leader-killed-ahead", Anywhere, history.Outage, (*run).killLeaderAhead},
+		{"rolling-restart", Anywhere, history.Outage, (*run).rollBrokers},
+		{"all-down", Anywhere, history.Outage, (*run).killBrokers},
+		{"leaders-moved", Anywhere, history.Harmless, (*run).moveLeaders},
+		{"partitions-added", Anywhere, history.Harmless, (*run).addPartition},
+
+		{"delay", Anywhere, history.Harmless, (*run).delay},
+		{"resets", Anywhere, history.Outage, (*run).resets},
+		{"black-hole", Anywhere, history.Outage, (*run).blackHole},
+		{"replies-lost", Anywhere, history.Outage, (*run).loseReplies},
+		{"switch-under-delay", Anywhere, history.Harmless, (*run).switchUnderDelay},
+
+		// These enter what they excuse themselves, for the one process that they touch.
+		{"sigterm", Anywhere, history.Harmless, (*run).terminate},
+		{"sigterm-cut-off", Anywhere, history.Outage, (*run).terminateCutOff},
+		{"sigkill", Alone, history.Harmless, (*run).kill},
+		{"sigkill-in-switch", Alone, history.Outage, (*run).killInSwitch},
+		{"member-sigkill", InFleet, history.Harmless, (*run).kill},
+		{"member-sigkill-in-switch", InFleet, history.Outage, (*run).killInSwitch},
+
+		{"sender-never-reads", Anywhere, history.Harmless, (*run).neverRead},
+		{"sender-trickles", Anywhere, history.Harmless, (*run).trickle},
+		{"sender-hangs-up", Anywhere, history.Cut, (*run).hangUp},
+	}
+}
+
+// A Plan describes the run of one seed.
+type Plan struct {
+	Binary  proxy.Binary
+	Cluster *cluster.Cluster // three brokers, with relays
+	// Journal, if any, makes kproxy a fleet of two. It is spared all faults.
+	Journal *cluster.Cluster
+	// Seed picks the order of the faults, their victims and their lengths.
+	Seed   uint64
+	Faults []Fault
+	// Duration is how long to go through the faults, shuffled anew for each round. With 0 there is one round.
+	Duration time.Duration
+	Rate     int // records a second for each kind of sender
+}
+
+type run struct {
+	*trial.Trial
+	t      testing.TB
+	random *rand.Rand // of the fault under way
+	long   bool
+	net    *network
+	// halfClosed counts the connections without replies that kproxy has ended its side of.
+	halfClosed atomic.Int64
+}
+
+// Run follows the plan, and fails the test unless the history passes the checker. It fills in the result as it goes,
+// so that a run that is cut short has one too.
+func Run(t testing.TB, plan Plan, result *Result) {
+	r := &run{t: t, long: plan.Duration > 0, net: newNetwork(t, plan.Cluster)}
+	names := []string{"a"}
+	if plan.Journal != nil {
+		names = append(names, "b")
+	}
+	r.Trial = trial.New(t, trial.Plan{
+		Binary: plan.Binary, Source: plan.Cluster, Relayed: true, Suffix: "-next", Routes: []string{route},
+		Journal: plan.Journal, Families: r.families(), Rate: max(1, plan.Rate/len(names)),
+	})
+	r.History.ResumeWithin = await.Patience / 2
+	for _, name := range names {
+		r.Start(name)
+	}
+
+	schedule := rand.New(rand.NewPCG(plan.Seed, 0))
+	deck := slices.Clone(plan.Faults)
+	for end, more := r.Now()+plan.Duration, true; more; more = r.Now() < end {
+		schedule.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		for _, f := range deck {
+			// How much a fault draws can depend on what it meets, which must not change the ones after it.
+			r.random = rand.New(rand.NewPCG(schedule.Uint64(), 0))
+			r.inflict(f)
+			result.Add(Result{Fired: map[string]int{f.Name: 1}})
+			if r.long && r.Now() >= end {
+				break
+			}
+		}
+	}
+
+	report := r.Verdict()
+	result.Add(Result{Outcomes: report.Outcomes, Stored: report.Stored, Duplicates: report.Duplicates, Excused: report.Excused})
+	if err := report.Err(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// inflict runs one fault amid traffic. It then closes the senders and lets kproxy drain, so that no later fault can
+// excuse what this one did.
+func (r *run) inflict(f Fault) {
+	r.t.Logf("%7.1fs %s", r.Now().Seconds(), f.Name)
+	r.Load(r.Members...)
+	r.last(100*time.Millisecond, time.Second)
+	fault := history.Fault{Name: f.Name, Kind: f.kind, From: r.Now()}
+	fault.Evidence = f.do(r)
+	r.Healed(fault)
+	r.t.Logf("%7.1fs     %s", r.Now().Seconds(), fault.Evidence)
+
+	r.Unload()
+	for _, m := range r.Members {
+		m.Await(r.t, m.Process+" has drained", func(context.Context) error {
+			status := m.Status(r.t)
+			if counts := status.Route(route).Counts; counts.Waiting != 0 || status.Buffer.UsedBytes != 0 {
+				return fmt.Errorf("it counts %+v, and buffers %d bytes", counts, status.Buffer.UsedBytes)
+			}
+			return nil
+		})
+	}
+	r.History.Drained = append(r.History.Drained, r.Now())
+}
+
+// between draws a length of time.
+func (r *run) between(least, most time.Duration) time.Duration {
+	return least + time.Duration(r.random.Int64N(int64(most-least)))
+}
+
+// last lets things stay as they are for a time that the seed picks. It shapes the schedule: no check relies on it.
+func (r *run) last(least, most time.Duration) { <-time.After(r.between(least, most)) }
+
+// lastOutage is last for an outage. In a long run, one in four outlasts reply_timeout.
+func (r *run) lastOutage() {
+	if r.long && r.random.IntN(4) == 0 {
+		r.last(31*time.Second, 35*time.Second)
+		return
+	}
+	r.last(time.Second, 3*time.Second)
+}
+
+// topics gives the topic that the route goes to now, and the one that it would switch to.
+func (r *run) topics() (current, other cluster.Topic) {
+	n := len(r.History.Switches)
+	return r.Topics()[n%2], r.Topics()[(n+1)%2]
+}
+
+// Select gives the faults with the names in a list that has commas between them. An empty list gives all.
+func Select(list string) ([]Fault, error) {
+	all := Faults()
+	if strings.TrimSpace(list) == "" {
+		return all, nil
+	}
+	var names []string
+	for _, f := range all {
+		names = append(names, f.Name)
+	}
+	var chosen []Fault
+	for name := range strings.SplitSeq(list, ",") {
+		i := slices.Index(names, strings.TrimSpace(name))
+		if i < 0 {
+			return nil, fmt.Errorf("there is no fault %q; there are %s", name, strings.Join(names, ", "))
+		}
+		chosen = append(chosen, all[i])
+	}
+	return chosen, nil
+}
+
+// Only gives the faults that are for one of those places.
+func Only(faults []Fault, places ...Where) []Fault {
+	return slices.DeleteFunc(slices.Clone(faults), func(f Fault) bool { return !slices.Contains(places, f.Where) })
+}

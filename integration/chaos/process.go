@@ -1,0 +1,143 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"kproxy/integration/await"
+	"kproxy/integration/history"
+	"kproxy/integration/proxy"
+	"kproxy/integration/trial"
+)
+
+func (r *run) member() *trial.Member { return r.Members[r.random.IntN(len(r.Members))] }
+
+// stop sends SIGTERM under load, and requires exit status 0. The senders without replies go on sending until kproxy
+// has half-closed them and a little longer, and then close cleanly, so every line of theirs is owed.
+func (r *run) stop(m *trial.Member) history.Fault {
+	fault := history.Fault{Name: "SIGTERM of " + m.Process, Kind: history.Shutdown, Process: m.Process, From: r.Now()}
+	before := r.halfClosed.Load()
+	m.Signal(r.t, syscall.SIGTERM)
+	await.That(r.t, "kproxy half-closes a sender without replies", func(context.Context) error {
+		if r.halfClosed.Load() == before {
+			return errors.New("none has seen it")
+		}
+		return nil
+	})
+	r.last(10*time.Millisecond, 300*time.Millisecond)
+	lines := 0
+	for _, conn := range r.Unload() {
+		if conn.Process != m.Process || conn.Replies {
+			continue
+		}
+		if conn.Broken != "" {
+			r.t.Errorf("%s did not read its %s sender to the end: %s", m.Process, conn.Family, conn.Broken)
+		}
+		lines += len(conn.Attempts)
+	}
+	if status := m.Wait(r.t); status != 0 {
+		r.t.Fatalf("%s exited with status %d after SIGTERM", m.Process, status)
+	}
+	r.Members = slices.DeleteFunc(r.Members, func(other *trial.Member) bool { return other == m })
+	fault.Evidence = fmt.Sprintf("%s exited with status 0, having been sent %d lines", m.Process, lines)
+	return fault
+}
+
+func (r *run) terminate() string {
+	m := r.member()
+	fault := r.stop(m)
+	r.Restart(m)
+	r.Load(r.Members...)
+	r.Healed(fault)
+	return fault.Evidence
+}
+
+// terminateCutOff stops kproxy while Kafka is out of reach, so that it has to save its lines for the next start.
+func (r *run) terminateCutOff() string {
+	m := r.member()
+	r.cutOff()
+	r.awaitBacklog(m)
+	// In a fleet, the other member's senders wait for their replies until reply_timeout.
+	fault := r.stop(m)
+	r.net.heal()
+	r.Restart(m)
+	r.Load(r.Members...)
+	r.Healed(fault)
+	// A write whose reply was lost is saved too, and the next process is another producer.
+	fault.Kind = history.BrokerError
+	r.Healed(fault)
+	return fault.Evidence
+}
+
+// awaitBacklog waits until the member has more records waiting than its senders send in a moment.
+func (r *run) awaitBacklog(m *trial.Member) (waiting int) {
+	m.AwaitRoute(r.t, route, "has a backlog", func(status proxy.Route) bool {
+		waiting = status.Waiting
+		return waiting > r.Rate
+	})
+	return waiting
+}
+
+// kill has writes on their way to the brokers, and a backlog behind them.
+func (r *run) kill() string {
+	m := r.member()
+	r.net.requests.set(&harm{writesOnly: true, delay: r.between(300*time.Millisecond, 600*time.Millisecond)})
+	waiting := r.awaitBacklog(m)
+	r.last(0, time.Second)
+	fault := r.Kill(m)
+	r.net.heal()
+	r.AwaitFlow() // through the rest of the fleet
+	r.Load(r.Restart(m))
+	r.Healed(fault)
+	return fmt.Sprintf("%s was killed after it had %d records waiting", m.Process, waiting)
+}
+
+// killInSwitch kills a member, which may be the one that drives the switch, while the route is held for the drain.
+func (r *run) killInSwitch() string {
+	driver, victim := r.member(), r.member()
+	command := r.stallSwitch(driver, victim)
+	fault := r.Kill(victim)
+	r.net.heal()
+	restarted := r.Restart(victim)
+	status := command.Wait(r.t)
+	before := len(r.History.Switches)
+	r.Settle(command.Invoked)
+	moved := len(r.History.Switches) > before
+	if status == 0 && !moved {
+		r.t.Errorf("the switch exited with status 0, and the route has not moved: %s", command.Log(r.t))
+	}
+	r.Load(restarted)
+	r.Healed(fault)
+	return fmt.Sprintf("%s was killed with the route held, in a switch driven by %s; moved: %t", victim.Process, driver.Process, moved)
+}
+
+// stallSwitch begins a switch whose drain cannot end, and returns once the victim holds the route. On a slow machine
+// the stalled writes can time out first and fail the pre-flight, so it tries a few times.
+func (r *run) stallSwitch(driver, victim *trial.Member) *trial.Command {
+	for tries := 1; ; tries++ {
+		r.stallWrites()
+		command := r.Begin(driver, r.switchArgs()...)
+		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+		err := await.Until(ctx, func(context.Context) error {
+			if !slices.ContainsFunc(r.Places(victim), func(p trial.Place) bool { return p.Held }) {
+				return errors.New("the route is not held")
+			}
+			return nil
+		})
+		cancel()
+		if err == nil {
+			return command
+		}
+		r.net.heal()
+		command.Wait(r.t)
+		if tries == 3 {
+			r.t.Fatalf("the switch never held the route: %s", command.Log(r.t))
+		}
+		r.Settle(command.Invoked)
+		r.AwaitFlow()
+	}
+}
