@@ -168,16 +168,17 @@ func TestDoctoredHistories(t *testing.T) {
 	}{
 		"an honest run": {func(*sample) {}, nil},
 
-		"a written record is lost":        {func(s *sample) { s.lose(jsonl, 50) }, []Rule{Copies, Position}},
-		"a line is lost":                  {func(s *sample) { s.lose(lines, 50) }, []Rule{Copies}},
-		"a line is lost in a crash":       {func(s *sample) { s.lose(lines, 50); s.fault(Crash) }, nil},
-		"a line is lost after a crash":    {func(s *sample) { s.lose(lines, 60); s.fault(Crash) }, []Rule{Copies}},
-		"a line is lost, another crashes": {func(s *sample) { s.lose(lines, 50); s.fault(Crash).Process = "b" }, []Rule{Copies}},
-		"a line is lost at SIGTERM":       {func(s *sample) { s.lose(lines, 50); s.fault(Shutdown) }, []Rule{Copies}},
-		"a spooled record is lost":        {func(s *sample) { s.answer(50, Spooled); s.lose(jsonl, 50); s.fault(Crash) }, []Rule{Copies}},
-		"a rejected record is stored":     {func(s *sample) { s.answer(50, Rejected); s.fault(Outage) }, []Rule{Copies}},
-		"an unknown record is stored":     {func(s *sample) { s.answer(50, Unknown); s.fault(Outage) }, nil},
-		"an unknown record is not":        {func(s *sample) { s.answer(50, Unknown); s.lose(jsonl, 50); s.fault(Outage) }, nil},
+		"a written record is lost":              {func(s *sample) { s.lose(jsonl, 50) }, []Rule{Copies, Position}},
+		"a line is lost":                        {func(s *sample) { s.lose(lines, 50) }, []Rule{Copies}},
+		"a line is lost in a crash":             {func(s *sample) { s.lose(lines, 50); s.fault(Crash) }, nil},
+		"a drained line is lost before a crash": {func(s *sample) { s.lose(lines, 20); s.Drained = []Time{second(30)}; s.fault(Crash) }, []Rule{Copies}},
+		"a line is lost after a crash":          {func(s *sample) { s.lose(lines, 60); s.fault(Crash) }, []Rule{Copies}},
+		"a line is lost, another crashes":       {func(s *sample) { s.lose(lines, 50); s.fault(Crash).Process = "b" }, []Rule{Copies}},
+		"a line is lost at SIGTERM":             {func(s *sample) { s.lose(lines, 50); s.fault(Shutdown) }, []Rule{Copies}},
+		"a spooled record is lost":              {func(s *sample) { s.answer(50, Spooled); s.lose(jsonl, 50); s.fault(Crash) }, []Rule{Copies}},
+		"a rejected record is stored":           {func(s *sample) { s.answer(50, Rejected); s.fault(Outage) }, []Rule{Copies}},
+		"an unknown record is stored":           {func(s *sample) { s.answer(50, Unknown); s.fault(Outage) }, nil},
+		"an unknown record is not":              {func(s *sample) { s.answer(50, Unknown); s.lose(jsonl, 50); s.fault(Outage) }, nil},
 
 		"a line is doubled":                    {func(s *sample) { s.store(target, NewID(lines, 50)); s.fault(Outage) }, []Rule{Copies}},
 		"a broker error doubles a line":        {func(s *sample) { s.store(target, NewID(lines, 50)); s.fault(BrokerError) }, nil},
@@ -201,6 +202,14 @@ func TestDoctoredHistories(t *testing.T) {
 
 		"two null-key lines change places": {func(s *sample) { s.swap(lines, 47, 71) }, []Rule{Order}},
 		"first copies are out of order":    {func(s *sample) { s.swap(lines, 47, 71); s.store(target, NewID(lines, 47)); s.fault(Crash) }, []Rule{Order}},
+		"a replay moves a null key": {func(s *sample) {
+			s.lose(lines, 71)
+			s.lose(lines, 79)
+			for seq := 71; seq <= 79; seq++ {
+				s.store(target, NewID(lines, seq))
+			}
+			s.Faults = []Fault{{Name: "it", Kind: Crash, From: second(78), To: second(78), Evidence: "seen"}}
+		}, nil},
 
 		"a key is on the wrong partition": {func(s *sample) {
 			s.misplace(lines, last)
@@ -245,5 +254,18 @@ func TestDoctoredHistories(t *testing.T) {
 				t.Errorf("it breaks %v, want %v: %v", got, c.breaks, report.Err())
 			}
 		})
+	}
+}
+
+func TestAllowedDuplicatesAreCountedByCause(t *testing.T) {
+	s := newSample()
+	s.fault(Crash)
+	s.Conns[jsonl].Attempts[50].Retries = 1
+	for _, id := range []ID{NewID(lines, 50), NewID(lines, 50), NewID(jsonl, 50), NewID(chooser, 50)} {
+		s.store(target, id)
+	}
+	report := Check(&s.History, s.logs)
+	if want := map[string]int{"a crash": 2, "the sender's retry": 1}; report.Duplicates != 4 || !maps.Equal(report.Excused, want) {
+		t.Errorf("of %d duplicates, %v are excused; want 4 and %v", report.Duplicates, report.Excused, want)
 	}
 }
