@@ -132,6 +132,12 @@ func (s *Sender) send() error {
 			return s.client.CloseWrite()
 		case <-pace.C:
 		}
+		// Both may have been ready, and during an outage one more send costs a whole reply_timeout.
+		select {
+		case <-s.stop:
+			continue
+		default:
+		}
 		if earliest := time.Now().Add(-catchUp); next.Before(earliest) {
 			next = earliest
 		}
