@@ -99,7 +99,7 @@ func (r *run) kill() string {
 // killInSwitch kills a member, which may be the one that drives the switch, while the route is held for the drain.
 func (r *run) killInSwitch() string {
 	driver, victim := r.member(), r.member()
-	command := r.stallSwitch(driver, victim)
+	command := r.catchSwitch(driver, victim)
 	fault := r.Kill(victim)
 	r.net.heal()
 	restarted := r.Restart(victim)
@@ -115,18 +115,23 @@ func (r *run) killInSwitch() string {
 	return fmt.Sprintf("%s was killed with the route held, in a switch driven by %s; moved: %t", victim.Process, driver.Process, moved)
 }
 
-// stallSwitch begins a switch whose drain cannot end, and returns once the victim holds the route. On a slow machine
-// the stalled writes can time out first and fail the pre-flight, so it tries a few times.
-func (r *run) stallSwitch(driver, victim *trial.Member) *trial.Command {
+// catchSwitch begins a switch whose drain has to wait for late writes, and returns while the victim holds the route.
+// The writes cannot be stopped outright, because the pre-flight probes their connections. So a slow machine can miss
+// the hold, and then it tries again.
+func (r *run) catchSwitch(driver, victim *trial.Member) *trial.Command {
 	for tries := 1; ; tries++ {
-		r.stallWrites()
+		r.awaitHits(r.net.requests.set(&harm{writesOnly: true, delay: time.Second}), 1)
+		ended := len(r.Attempts(driver))
 		command := r.Begin(driver, r.switchArgs()...)
-		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		err := await.Until(ctx, func(context.Context) error {
-			if !slices.ContainsFunc(r.Places(victim), func(p trial.Place) bool { return p.Held }) {
-				return errors.New("the route is not held")
+			if slices.ContainsFunc(r.Places(victim), func(p trial.Place) bool { return p.Held }) {
+				return nil
 			}
-			return nil
+			if attempts := r.Attempts(driver); len(attempts) > ended && attempts[ended].Outcome != "running" {
+				return await.ErrHopeless
+			}
+			return errors.New("the route is not held")
 		})
 		cancel()
 		if err == nil {
@@ -134,8 +139,8 @@ func (r *run) stallSwitch(driver, victim *trial.Member) *trial.Command {
 		}
 		r.net.heal()
 		command.Wait(r.t)
-		if tries == 3 {
-			r.t.Fatalf("the switch never held the route: %s", command.Log(r.t))
+		if tries == 5 {
+			r.t.Fatalf("the switch was never seen to hold the route: %s", command.Log(r.t))
 		}
 		r.Settle(command.Invoked)
 		r.AwaitFlow()

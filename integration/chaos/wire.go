@@ -58,15 +58,10 @@ func (r *run) blackHole() string {
 	return fmt.Sprintf("%d connections went dead, and kproxy reported the cluster down", h.hits.Load())
 }
 
-// stallWrites holds back Produce requests, and returns with at least one under way. Other requests pass.
-func (r *run) stallWrites() {
-	r.awaitHits(r.net.requests.set(&harm{writesOnly: true, stall: true}), 1)
-}
-
 // loseReplies lets writes through only once their replies are sure to be lost.
 func (r *run) loseReplies() string {
 	defer r.net.heal()
-	r.stallWrites()
+	r.awaitHits(r.net.requests.set(&harm{writesOnly: true, stall: true}), 1)
 	lost := r.net.replies.set(&harm{drop: true})
 	before := r.stored(0)
 	r.net.requests.set(nil)
