@@ -103,7 +103,10 @@ func (lt *laneToxic) Pipe(stub *toxics.ToxicStub) {
 		writes = writes || len(chunk.Data) >= 6 && kmsg.Key(binary.BigEndian.Uint16(chunk.Data[4:])) == kmsg.Produce
 		if h := lt.lane.harm.Load(); h != nil && !dead && (writes || !h.writesOnly) {
 			h.hits.Add(1)
-			<-time.After(time.Until(chunk.Timestamp.Add(h.delay)))
+			select {
+			case <-time.After(time.Until(chunk.Timestamp.Add(h.delay))):
+			case <-h.lifted: // so that no write of a killed process lingers into the next fault
+			}
 			if h.stall {
 				<-h.lifted
 			}

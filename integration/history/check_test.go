@@ -202,6 +202,12 @@ func TestDoctoredHistories(t *testing.T) {
 
 		"two null-key lines change places": {func(s *sample) { s.swap(lines, 47, 71) }, []Rule{Order}},
 		"first copies are out of order":    {func(s *sample) { s.swap(lines, 47, 71); s.store(target, NewID(lines, 47)); s.fault(Crash) }, []Rule{Order}},
+		"a dead process's write lands late, on a partition that is read first": {func(s *sample) {
+			r := s.Conns[lines].Shape.Record(NewID(lines, 47))
+			r.Partition, r.Offset = 0, 1000
+			s.logs.Add(target, &r)
+			s.fault(Crash)
+		}, nil},
 		"a replay moves a null key": {func(s *sample) {
 			s.lose(lines, 71)
 			s.lose(lines, 79)

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -77,6 +78,16 @@ type reading struct {
 	seen   map[int][]bool   // by connection and sequence
 	latest map[sequence]int // the highest sequence read
 	hashes map[[2]int32]int // by key and count
+	// behind are the records that are out of order, unless a copy on another partition proves to be in order. The
+	// logs do not say which of two partitions had it first.
+	behind map[ID]disorder
+}
+
+type disorder struct {
+	topic     Topic
+	partition int
+	offset    int64
+	later     int
 }
 
 // A sequence is records of one connection that must be read in the order sent.
@@ -89,7 +100,7 @@ type sequence struct {
 // stitch reads a route as a consumer would, epoch by epoch. Order is judged on first copies; whether there may be
 // others is for [Copies] to say.
 func (c *checker) stitch(route string) {
-	r := &reading{checker: c, seen: map[int][]bool{}, latest: map[sequence]int{}, hashes: map[[2]int32]int{}}
+	r := &reading{checker: c, seen: map[int][]bool{}, latest: map[sequence]int{}, hashes: map[[2]int32]int{}, behind: map[ID]disorder{}}
 	for i, conn := range c.Conns {
 		if conn.Route == route {
 			r.seen[i] = make([]bool, len(conn.Attempts))
@@ -121,6 +132,10 @@ func (c *checker) stitch(route string) {
 			c.checkForced(e)
 		}
 	}
+	for _, id := range slices.Sorted(maps.Keys(r.behind)) {
+		d := r.behind[id]
+		c.fail(Order, "%s is at %v/%d@%d, behind record %d", c.name(id), d.topic, d.partition, d.offset, d.later)
+	}
 }
 
 // read judges one record, and reports whether it is a further copy.
@@ -137,13 +152,17 @@ func (r *reading) read(e *epoch, partition int, entry Entry, conn *Conn) (again 
 	if !placed {
 		r.fail(Placement, "%s is on partition %d of %v", r.name(id), partition, e.topic)
 	}
+	here := sequence{id.conn(), -1, partition, e.partitions}
 	if r.seen[id.conn()][id.seq()] {
+		if d, ok := r.behind[id]; ok && d.partition != partition && (r.latest[here] <= id.seq() || r.replayed(conn, id, r.latest[here])) {
+			delete(r.behind, id)
+		}
 		return true
 	}
 	r.seen[id.conn()][id.seq()] = true
 
-	if later, ok := r.advance(sequence{id.conn(), -1, partition, e.partitions}, id); !ok && !r.replayed(conn, id, later) {
-		r.fail(Order, "%s is at %v/%d@%d, behind record %d", r.name(id), e.topic, partition, entry.Offset, later)
+	if later, ok := r.advance(here, id); !ok && !r.replayed(conn, id, later) {
+		r.behind[id] = disorder{e.topic, partition, entry.Offset, later}
 	}
 	// A topic that grows moves keys without a fence, so there each count has an order of its own.
 	if count == e.partitions {
