@@ -153,7 +153,14 @@ func (c *Client) unanswered(method string, err error) error {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return fmt.Errorf("%s: %w; set KPROXY_ADMIN_CA_FILE, and use a name that the certificate has", c.address, err)
 	}
-	if op, ok := errors.AsType[*net.OpError](err); method == http.MethodGet || ok && op.Op == "dial" {
+	if _, plain := errors.AsType[tls.RecordHeaderError](err); plain {
+		return fmt.Errorf("%s does not speak TLS; leave out https://, and unset KPROXY_ADMIN_CA_FILE and KPROXY_ADMIN_CERT_FILE", c.address)
+	}
+	op, ok := errors.AsType[*net.OpError](err)
+	if ok && op.Op == "remote error" { // a TLS alert
+		return fmt.Errorf("%s: %w; set KPROXY_ADMIN_CERT_FILE and KPROXY_ADMIN_KEY_FILE to a certificate that its client_ca_file accepts", c.address, op)
+	}
+	if method == http.MethodGet || ok && op.Op == "dial" {
 		return fmt.Errorf("no kproxy answers at %s (%w); start one, or give its admin address with --admin", c.address, err)
 	}
 	return fmt.Errorf("no answer came from %s (%w). The change is made whole or not at all; 'kproxy route history' shows which", c.address, err)

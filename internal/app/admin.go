@@ -1,18 +1,22 @@
 package app
 
 import (
+	"bytes"
 	"crypto/tls"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
 	"time"
 
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 	"golang.org/x/time/rate"
 
 	"kproxy/internal/admin"
 )
+
+// adminStall is how long a request or a reply of the admin listener may take to get across.
+const adminStall = 30 * time.Second
 
 func (a *App) bindAdmin() (err error) {
 	if a.admin, err = net.Listen("tcp", a.current.Load().cfg.Admin.Address); err != nil {
@@ -36,13 +40,13 @@ func (a *App) guardAdmin(g *generation) {
 
 // serveAdmin serves, by whichever generation is current, until stop is called.
 func (a *App) serveAdmin() (stop func()) {
-	errorLog, _ := zap.NewStdLogAt(sampled(a.log.With(zap.String("listener", "admin"))), zap.WarnLevel)
 	server := &http.Server{
 		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { a.current.Load().adminHandler.ServeHTTP(w, r) }),
 		ReadHeaderTimeout: 10 * time.Second, // and of the TLS handshake
+		ReadTimeout:       adminStall,       // net/http reads on through a body that is refused unread
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
-		ErrorLog:          errorLog,
+		ErrorLog:          log.New(&serverErrors{a.log, rate.Sometimes{Interval: time.Second}}, "", 0),
 	}
 	served := make(chan struct{})
 	go func() {
@@ -56,20 +60,18 @@ func (a *App) serveAdmin() (stop func()) {
 	}
 }
 
-// sampled drops all but one line a second, where anyone who connects can cause one.
-func sampled(log *zap.Logger) *zap.Logger {
-	limit := &rate.Sometimes{Interval: time.Second}
-	return log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return sometimes{core, limit} }))
+// serverErrors logs one of net/http's complaints a second, since anyone who
+// connects can cause one. zap's sampler goes by the text, and no two are alike.
+type serverErrors struct {
+	log   *zap.Logger
+	limit rate.Sometimes
 }
 
-type sometimes struct {
-	zapcore.Core
-	limit *rate.Sometimes
-}
-
-func (s sometimes) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	s.limit.Do(func() { checked = s.Core.Check(entry, checked) })
-	return checked
+func (e *serverErrors) Write(line []byte) (int, error) {
+	e.limit.Do(func() {
+		e.log.Warn("a connection failed", zap.String("listener", "admin"), zap.ByteString("error", bytes.TrimSpace(line)))
+	})
+	return len(line), nil
 }
 
 type adminListener struct {
@@ -79,8 +81,20 @@ type adminListener struct {
 
 func (l adminListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
-	if settings := l.app.current.Load().adminTLS; settings != nil && err == nil {
-		conn = tls.Server(conn, settings)
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	if settings := l.app.current.Load().adminTLS; settings != nil {
+		return tls.Server(impatient{conn}, settings), nil
+	}
+	return impatient{conn}, nil
+}
+
+// impatient gives each write a deadline. One for the whole reply would cut off
+// a command that takes long.
+type impatient struct{ net.Conn }
+
+func (c impatient) Write(p []byte) (int, error) {
+	_ = c.SetWriteDeadline(time.Now().Add(adminStall))
+	return c.Conn.Write(p)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
 	"kproxy/internal/config"
 	"kproxy/internal/kafka"
@@ -53,23 +54,32 @@ func (a *App) connect(running, next *generation) error {
 	return nil
 }
 
-// tryClusters makes sure that new settings still lead to the same clusters.
-func (a *App) tryClusters(next *generation) error {
+// tryClusters makes sure that new settings still lead to the same clusters. It
+// tries them all at once, because a shutdown has to wait for it.
+func (a *App) tryClusters(running, next *generation) error {
+	var tries errgroup.Group
 	for _, was := range a.router.Clusters() {
-		if !slices.Contains(next.connected, was.Name) {
-			continue
+		if slices.Contains(next.connected, was.Name) {
+			moved := !slices.Equal(running.cfg.Clusters[was.Name].Brokers, next.cfg.Clusters[was.Name].Brokers)
+			tries.Go(func() error { return trySettings(was, next.clusters[was.Name], moved) })
 		}
-		cluster := next.clusters[was.Name]
-		ctx, cancel := context.WithTimeout(context.Background(), tryWithin)
-		layout, err := metadata.Load(ctx, cluster.Client)
-		cancel()
-		switch {
-		case err != nil && was.Up:
-			return fmt.Errorf("cluster %s is up, but not with the new settings: %w", was.Name, cmp.Or(cluster.Diagnose(context.Background()), err))
-		case err == nil && was.ID != "" && layout.ClusterID != was.ID:
-			return fmt.Errorf("cluster %s would become another one (id %s, not %s) without a fence; add that under a name of its own, and use 'kproxy route switch'",
-				was.Name, layout.ClusterID, was.ID)
-		}
+	}
+	return tries.Wait()
+}
+
+func trySettings(was route.ClusterStatus, cluster migrate.Cluster, moved bool) error {
+	diagnosing, cancel := context.WithTimeout(context.Background(), 2*tryWithin)
+	defer cancel()
+	loading, cancel := context.WithTimeout(diagnosing, tryWithin)
+	defer cancel()
+	switch layout, err := metadata.Load(loading, cluster.Client); {
+	case err != nil && was.Up:
+		return fmt.Errorf("cluster %s is up, but not with the new settings: %w", was.Name, cmp.Or(cluster.Diagnose(diagnosing), err))
+	case err != nil && moved && was.ID != "":
+		return fmt.Errorf("the new brokers of cluster %s do not answer, so they may be those of another one: %w", was.Name, cmp.Or(cluster.Diagnose(diagnosing), err))
+	case err == nil && was.ID != "" && layout.ClusterID != was.ID:
+		return fmt.Errorf("cluster %s would become another one (id %s, not %s) without a fence; add that under a name of its own, and use 'kproxy route switch'",
+			was.Name, layout.ClusterID, was.ID)
 	}
 	return nil
 }

@@ -66,11 +66,6 @@ func speaksAlike(a, b config.Listener) bool {
 	return reflect.DeepEqual(meaning(a), meaning(b))
 }
 
-// trustsAlike reports whether whoever got through a's handshake would get through b's.
-func trustsAlike(a, b config.Listener) bool {
-	return (a.TLS == nil) == (b.TLS == nil) && (a.TLS == nil || strings.Contains(b.TLS.CA, a.TLS.CA) && (a.TLS.CA == "") == (b.TLS.CA == "") || b.TLS.CA == "")
-}
-
 // serve puts a generation's listeners to work, and winds down those that it lacks.
 func (a *App) serve(running, next *generation) {
 	timeout := next.cfg.Limits.ShutdownTimeout
@@ -79,7 +74,7 @@ func (a *App) serve(running, next *generation) {
 			a.router.Expect(l.cfg.Topic)
 		}
 		if l.was != nil {
-			l.Update(l.opts, l.protocol, !speaksAlike(*l.was, l.cfg) || !trustsAlike(*l.was, l.cfg), timeout)
+			l.Update(l.opts, l.protocol, !speaksAlike(*l.was, l.cfg), timeout)
 			continue
 		}
 		l.Start()
@@ -91,6 +86,9 @@ func (a *App) serve(running, next *generation) {
 			old.Retire(timeout)
 			a.retiring = append(a.retiring, old.Listener)
 		}
+	}
+	for _, l := range a.retiring {
+		<-l.Unbound() // within a second; the next reload may want the address
 	}
 	a.retiring = slices.DeleteFunc(a.retiring, (*ingest.Listener).IsDone)
 }

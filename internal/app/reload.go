@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"kproxy/internal/config"
+	"kproxy/internal/ingest"
 	"kproxy/internal/migrate"
 )
 
@@ -59,7 +60,7 @@ func (a *App) reload(cfg *config.Config) error {
 	for _, step := range []func() error{
 		func() error { return needsRestart(running.cfg, cfg) },
 		func() error { return a.connect(running, next) },
-		func() error { return a.tryClusters(next) },
+		func() error { return a.tryClusters(running, next) },
 		func() error { return a.bind(running, next) },
 		func() error { return a.claimDataDir(cfg) },
 		func() error { return a.member.Reconfigure(routing(next), a.isUsed, func() { a.configureRouter(next) }) },
@@ -93,7 +94,13 @@ func needsRestart(was, is *config.Config) error {
 	)
 }
 
-func (a *App) isUsed(name string) bool { return a.router.Received(name) > 0 }
+// isUsed reports whether senders have sent to a name, or are connected to do so.
+func (a *App) isUsed(name string) bool {
+	return a.router.Received(name) > 0 || slices.ContainsFunc(a.listeners(), func(l *ingest.Listener) bool {
+		status := l.Status()
+		return status.Topic == name && status.Connections > 0
+	})
+}
 
 // discard closes what a generation that will not be used has opened.
 func (g *generation) discard() {

@@ -113,7 +113,13 @@ func oneCluster(address string) string {
 // whatever else the file has besides its listeners and admin.
 func startProxy(t *testing.T, yaml string) *proxy {
 	t.Helper()
-	cfg, err := config.Parse(filepath.Join(t.TempDir(), "kproxy.yaml"), []byte(rigConfig+yaml))
+	return startFile(t, filepath.Join(t.TempDir(), "kproxy.yaml"), rigConfig+yaml)
+}
+
+// startFile is startProxy for the whole text of a file.
+func startFile(t *testing.T, path, yaml string) *proxy {
+	t.Helper()
+	cfg, err := config.Parse(path, []byte(yaml))
 	it.Must(t, err)
 	core, logs := observer.New(zap.InfoLevel)
 	a, err := app.New(cfg, zap.New(core))

@@ -14,7 +14,7 @@ func (b *builder) readAdmin(o *object) {
 	names, tokens := map[string]int{}, map[Secret]int{} // to the line that gave each
 	for _, item := range users.items() {
 		var u AdminUser
-		item.object(func(o *object) {
+		item.secretObject(func(o *object) {
 			if name := o.required("name"); read(name, &u.Name, parseName) {
 				unique(name, names, u.Name)
 			}

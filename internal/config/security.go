@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -144,12 +145,27 @@ func readKeyPair(cert, key field, t *TLS) {
 	}
 }
 
+// secretObject is object where a secret is written. A missing space or a comma
+// makes a key of the secret, so an unknown key without a value is not shown.
+func (f field) secretObject(readKeys func(*object)) {
+	f.object(func(o *object) {
+		readKeys(o)
+		o.members = slices.DeleteFunc(o.members, func(e entry) bool {
+			stray := e.blank() && !slices.Contains(o.known, e.key)
+			if stray {
+				f.child(f.path, e.line, e.node).failf("has text that is not a known key; put a space after each colon, and quotes round a secret")
+			}
+			return stray
+		})
+	})
+}
+
 func readSASL(f field) (s *SASL) {
 	if !f.present() {
 		return nil
 	}
 	s = &SASL{}
-	f.object(func(o *object) {
+	f.secretObject(func(o *object) {
 		known := read(o.required("mechanism"), &s.Mechanism, oneOf("plain", "scram-sha-256", "scram-sha-512", "oauthbearer"))
 		username, password, passwordFile, tokenFile := o.optional("username"), o.optional("password"), o.optional("password_file"), o.optional("token_file")
 		switch {
@@ -210,7 +226,7 @@ func readUsers(f field) (users []User) {
 	names, tokens := map[string]int{}, map[Secret]int{} // to the line that gave each
 	for _, item := range f.items() {
 		var u User
-		item.object(func(o *object) {
+		item.secretObject(func(o *object) {
 			name, password, token := o.required("name"), o.optional("password"), o.optional("token")
 			if read(name, &u.Name, parseName) {
 				unique(name, names, u.Name)

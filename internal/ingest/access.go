@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"crypto/tls"
+	"crypto/x509"
 	"net/netip"
 	"slices"
 	"time"
@@ -59,6 +60,28 @@ func within(networks []netip.Prefix, ip netip.Addr) bool {
 
 func (a *Access) admits(ip netip.Addr) bool { return len(a.AllowFrom) == 0 || within(a.AllowFrom, ip) }
 
+// identity is what a handshake has shown of a sender.
+type identity struct {
+	peer     netip.AddrPort
+	balancer netip.Addr // that vouched for peer, if any
+	secured  bool
+	roots    []*x509.Certificate // that its certificate leads to
+}
+
+// keeps reports whether a sender that got in under other rules would get in under these.
+func (a *Access) keeps(id identity) bool {
+	switch {
+	case !a.admits(id.peer.Addr()), id.balancer.IsValid() && !within(a.ProxyFrom, id.balancer):
+		return false
+	case a.TLS == nil || a.TLS.ClientCAs == nil:
+		return a.TLS == nil || id.secured
+	}
+	return slices.ContainsFunc(id.roots, func(root *x509.Certificate) bool {
+		_, err := root.Verify(x509.VerifyOptions{Roots: a.TLS.ClientCAs, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageAny}})
+		return err == nil
+	})
+}
+
 // Pass is a connection's or a request's standing with its listener. It is the
 // one check on what senders do: a record is sent, and a topic looked up, only
 // through a Pass. It asks the listener each time, so a reload applies at once.
@@ -100,10 +123,13 @@ func (p *Pass) user(access *Access) (record.Patterns, *record.Error) {
 
 // Check implements record.Permit.
 func (p *Pass) Check(topic string) *record.Error {
-	setup := p.conn.listener.setup.Load()
-	own, err := p.user(&setup.opts.Access)
 	// What is still being read from a sender without replies was sent under the rules of before.
-	if err == nil && !(own.Allow(topic) && setup.opts.Access.Topics.Allow(topic)) && topic != p.conn.setup.muteTopic() {
+	if began := p.conn.setup; !began.protocol.Replies() && topic == began.opts.Topic {
+		return nil
+	}
+	access := &p.conn.listener.setup.Load().opts.Access
+	own, err := p.user(access)
+	if err == nil && (!own.Allow(topic) || !access.Topics.Allow(topic)) {
 		err = record.Errorf(record.Forbidden, "topic %.260q is not among those that this sender may use", topic)
 	}
 	return err
@@ -111,9 +137,12 @@ func (p *Pass) Check(topic string) *record.Error {
 
 // Take implements record.Permit. A batch larger than a second's worth is let
 // through when that much has built up, and the rest is owed.
+//
+// A patient sender waits here, and only until its connection is wound down:
+// what is left unread at the end of that is lost.
 func (p *Pass) Take(n int, patient bool) (time.Duration, *record.Error) {
 	limiter := p.conn.listener.setup.Load().limiter
-	if limiter == nil {
+	if limiter == nil || patient && p.conn.StoppingFor() > 0 {
 		return 0, nil
 	}
 	now, burst := time.Now(), limiter.Burst()
@@ -127,10 +156,13 @@ func (p *Pass) Take(n int, patient bool) (time.Duration, *record.Error) {
 	for ; n > 0; n -= burst {
 		wait = limiter.ReserveN(now, min(n, burst)).DelayFrom(now)
 	}
-	if !patient {
-		wait = 0
+	if patient && wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-p.conn.stopping:
+		}
 	}
-	return wait, nil
+	return 0, nil
 }
 
 // BatchLimit lowers the size of a stream's batches to what keeps a rate limit smooth.

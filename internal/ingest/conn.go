@@ -55,13 +55,15 @@ type Conn struct {
 	stopping chan struct{}
 
 	mu         sync.Mutex
-	peer       netip.AddrPort // behind a load balancer, the sender's once begun
+	id         identity // until begun, only the socket's peer
 	remote     string
 	begun      bool
 	eviction   *time.Timer
 	phase      phase
 	phaseSince time.Time
 	phaseBytes int64
+	phaseRead  time.Duration // spent within read
+	readSince  time.Time
 	heard      time.Time // when read last returned input
 	reading    bool      // within read, whose deadline a change of phase may move
 }
@@ -69,30 +71,37 @@ type Conn struct {
 func newConn(l *Listener, socket *net.TCPConn) *Conn {
 	c := &Conn{socket: socket, listener: l, setup: l.setup.Load(), opened: time.Now(), stopping: make(chan struct{})}
 	if address, ok := socket.RemoteAddr().(*net.TCPAddr); ok {
-		c.peer = address.AddrPort()
+		c.id.peer = unmapped(address)
 	}
+	_ = socket.SetDeadline(c.opened.Add(handshakeTimeout))
 	c.mute.Store(!c.setup.protocol.Replies())
 	return c
 }
 
 // begin ends the handshake.
-func (c *Conn) begin(stream net.Conn, peer netip.AddrPort) {
+func (c *Conn) begin(stream net.Conn, id identity) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.peer = netip.AddrPortFrom(peer.Addr().Unmap(), peer.Port())
-	c.Conn, c.remote, c.begun = stream, c.peer.String(), true
+	_ = c.socket.SetDeadline(time.Time{})
+	c.Conn, c.id, c.remote, c.begun = stream, id, id.peer.String(), true
 	if c.phase != running && c.mute.Load() {
-		_ = c.CloseWrite()
+		_ = c.socket.CloseWrite()
 	}
 }
 
-func (c *Conn) knownPeer() (netip.AddrPort, bool) {
+func (c *Conn) identity() (id identity, begun bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.peer, c.begun
+	return c.id, c.begun
 }
 
-// evict winds the connection down by itself.
+func (c *Conn) knownPeer() (netip.AddrPort, bool) {
+	id, begun := c.identity()
+	return id.peer, begun
+}
+
+// evict winds the connection down by itself. A sender without replies that has
+// not finished within timeout is still read for what the kernels hold of it.
 func (c *Conn) evict(timeout time.Duration) {
 	c.enter(draining)
 	c.mu.Lock()
@@ -105,12 +114,6 @@ func (c *Conn) evict(timeout time.Duration) {
 			}
 		})
 	}
-}
-
-func (c *Conn) isEvicted() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.eviction != nil
 }
 
 func (c *Conn) end() {
@@ -152,9 +155,11 @@ func (c *Conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// CloseWrite tells the sender that nothing more will come.
+// CloseWrite tells the sender that nothing more will come. One without replies
+// gets no TLS alert: it would leave that unread, so its own close would reset
+// the connection and throw away its last records.
 func (c *Conn) CloseWrite() error {
-	if secured, ok := c.Conn.(*tls.Conn); ok {
+	if secured, ok := c.Conn.(*tls.Conn); ok && !c.mute.Load() {
 		_ = secured.CloseWrite()
 	}
 	return c.socket.CloseWrite()
@@ -169,10 +174,10 @@ func (c *Conn) enter(p phase) {
 	if c.phase == running {
 		close(c.stopping)
 		if c.mute.Load() && c.begun {
-			_ = c.CloseWrite() // the only way to ask such a sender to go elsewhere
+			_ = c.socket.CloseWrite() // the only way to ask such a sender to go elsewhere
 		}
 	}
-	c.phase, c.phaseSince, c.phaseBytes = p, time.Now(), c.bytes.Load()
+	c.phase, c.phaseSince, c.phaseBytes, c.phaseRead, c.readSince = p, time.Now(), c.bytes.Load(), 0, time.Now()
 	switch {
 	case p == closed:
 		c.socket.Close()
@@ -190,9 +195,7 @@ func (c *Conn) read(p []byte, idle time.Duration) (int, error) {
 		began, ok := c.beginRead(idle, confirming)
 		if !ok {
 			if c.mute.Load() {
-				if !c.isEvicted() { // which is not the shutdown's loss
-					c.listener.cutOff.Add(1)
-				}
+				c.listener.noteCutOff()
 				c.setup.opts.Log.Warn("cut off a sender that kept sending; what it had not got across is lost",
 					zap.String("listener", c.setup.opts.Name), zap.String("sender", c.remote))
 			}
@@ -224,7 +227,7 @@ func (c *Conn) beginRead(idle time.Duration, confirming bool) (phase, bool) {
 	switch {
 	case c.phase == closed:
 		return closed, false
-	case c.phase == hurrying && !confirming && (time.Since(c.phaseSince) > hurryFor || c.bytes.Load()-c.phaseBytes > hurryBytes):
+	case c.phase == hurrying && !confirming && (c.hurriedFor() > hurryFor || c.bytes.Load()-c.phaseBytes > hurryBytes):
 		return hurrying, false
 	case confirming, c.phase == hurrying && !c.mute.Load():
 		wait = glance
@@ -239,8 +242,19 @@ func (c *Conn) beginRead(idle time.Duration, confirming bool) (phase, bool) {
 		deadline = time.Now().Add(wait)
 	}
 	_ = c.SetReadDeadline(deadline)
-	c.reading = true
+	if c.reading = true; c.phase == hurrying {
+		c.readSince = time.Now()
+	}
 	return c.phase, true
+}
+
+// hurriedFor needs the lock. A shutdown lifts the budget, but an evicted sender
+// may be waiting for Kafka, and must not be cut off for that.
+func (c *Conn) hurriedFor() time.Duration {
+	if c.eviction != nil {
+		return c.phaseRead
+	}
+	return time.Since(c.phaseSince)
 }
 
 func (c *Conn) endRead(n int) phase {
@@ -248,6 +262,9 @@ func (c *Conn) endRead(n int) phase {
 	defer c.mu.Unlock()
 	if c.reading = false; n > 0 {
 		c.heard = time.Now()
+	}
+	if c.phase == hurrying {
+		c.phaseRead += time.Since(c.readSince)
 	}
 	return c.phase
 }

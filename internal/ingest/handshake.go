@@ -18,8 +18,12 @@ import (
 	"kproxy/internal/record"
 )
 
-// handshakeTimeout bounds the PROXY header and the TLS handshake together.
-const handshakeTimeout = 10 * time.Second
+const (
+	// handshakeTimeout bounds the PROXY header and the TLS handshake together.
+	handshakeTimeout = 10 * time.Second
+	// maxTelling is how many refused connections stay open at once to be told why.
+	maxTelling = 64
+)
 
 // Refuser is a Protocol that can tell a sender why its connection is closed.
 type Refuser interface {
@@ -28,31 +32,30 @@ type Refuser interface {
 }
 
 // handshake learns who the sender is, decides whether it may connect, and sets
-// up TLS. It reports whether the connection is to be served.
-func (c *Conn) handshake() bool {
-	access := &c.setup.opts.Access
-	stream, peer := net.Conn(c.socket), c.peer
-	_ = c.socket.SetDeadline(time.Now().Add(handshakeTimeout))
-	var err error
-	if within(access.ProxyFrom, peer.Addr()) {
-		stream, peer, err = readProxyHeader(c.socket, peer)
-	}
-	if err == nil && !access.admits(peer.Addr()) {
-		err = record.Errorf(record.Forbidden, "%v is not in the listener's allow_from", peer.Addr())
-	}
-	if err == nil && access.TLS != nil {
-		secured := tls.Server(stream, access.TLS)
-		if stream, err = secured, secured.HandshakeContext(context.Background()); err != nil {
-			err = fmt.Errorf("TLS handshake: %w", err)
+// up TLS. Without an error, the connection is to be served.
+func (c *Conn) handshake() (id identity, err error) {
+	access, stream := &c.setup.opts.Access, net.Conn(c.socket)
+	if id, _ = c.identity(); within(access.ProxyFrom, id.peer.Addr()) {
+		id.balancer = id.peer.Addr()
+		if stream, id.peer, err = readProxyHeader(c.socket, id.peer); err != nil {
+			return id, err
 		}
 	}
-	if err != nil {
-		c.listener.refuse(c.setup, c.socket, peer, err)
-		return false
+	if !access.admits(id.peer.Addr()) {
+		return id, record.Errorf(record.Forbidden, "%v is not in the listener's allow_from", id.peer.Addr())
 	}
-	_ = c.socket.SetDeadline(time.Time{})
-	c.begin(stream, peer)
-	return true
+	if access.TLS != nil {
+		secured := tls.Server(stream, access.TLS)
+		if err := secured.HandshakeContext(context.Background()); err != nil {
+			return id, fmt.Errorf("TLS handshake: %w", err)
+		}
+		stream, id.secured = secured, true
+		for _, chain := range secured.ConnectionState().VerifiedChains {
+			id.roots = append(id.roots, chain[len(chain)-1])
+		}
+	}
+	c.begin(stream, id)
+	return id, nil
 }
 
 func readProxyHeader(socket net.Conn, balancer netip.AddrPort) (net.Conn, netip.AddrPort, error) {
@@ -66,10 +69,14 @@ func readProxyHeader(socket net.Conn, balancer netip.AddrPort) (net.Conn, netip.
 	}
 	peer := balancer // of its own health checks
 	if source, _, ok := header.TCPAddrs(); ok && header.Command.IsProxy() {
-		peer = source.AddrPort()
+		peer = unmapped(source)
 	}
 	early, _ := buffered.Peek(buffered.Buffered())
 	return readAhead{socket, bytes.NewReader(bytes.Clone(early))}, peer, nil
+}
+
+func unmapped(address *net.TCPAddr) netip.AddrPort {
+	return netip.AddrPortFrom(address.AddrPort().Addr().Unmap(), address.AddrPort().Port())
 }
 
 // readAhead is a connection whose first bytes have been read already.
@@ -85,19 +92,39 @@ func (c readAhead) Read(p []byte) (int, error) {
 	return c.Conn.Read(p)
 }
 
-// refuse counts a connection that is not served, and tells its sender if the
-// protocol can. It does not block.
-func (l *Listener) refuse(s *setup, socket *net.TCPConn, peer netip.AddrPort, why error) {
-	if errors.Is(why, io.EOF) { // a health check
-		return
+// refuse counts and ends a connection that is not served, and tells its sender
+// why if the protocol can. It does not block.
+func (l *Listener) refuse(c *Conn, peer netip.AddrPort, why error) {
+	opts := &c.setup.opts
+	if !errors.Is(why, io.EOF) { // which is a health check
+		l.refused.Add(1)
+		l.refusalLog.Do(func() {
+			opts.Log.Warn("refused a connection", zap.String("listener", opts.Name), zap.Stringer("sender", peer), zap.Error(why))
+		})
 	}
-	l.refused.Add(1)
-	l.refusalLog.Do(func() {
-		s.opts.Log.Warn("refused a connection", zap.String("listener", s.opts.Name), zap.Stringer("sender", peer), zap.Error(why))
-	})
-	refuser, can := s.protocol.(Refuser)
-	if reason, ok := errors.AsType[*record.Error](why); ok && can && s.opts.Access.TLS == nil {
-		_, _ = socket.Write(refuser.Refusal(reason)) // far less than an empty socket holds
-		_ = socket.CloseWrite()
+	refuser, can := c.setup.protocol.(Refuser)
+	if reason, ok := errors.AsType[*record.Error](why); ok && can && opts.Access.TLS == nil {
+		select {
+		case l.telling <- struct{}{}:
+			l.serving.Go(func() {
+				tell(c.socket, refuser.Refusal(reason))
+				c.end()
+				<-l.telling
+			})
+			return
+		default:
+		}
 	}
+	c.end()
+}
+
+// tell waits for the sender to speak, since HTTP clients drop a reply that comes
+// before their request, and reads on afterwards, since unread input causes a reset.
+func tell(socket *net.TCPConn, text []byte) {
+	_ = socket.SetDeadline(time.Now().Add(silence / 2))
+	_, _ = socket.Read(make([]byte, 1))
+	_ = socket.SetDeadline(time.Now().Add(silence / 2))
+	_, _ = socket.Write(text)
+	_ = socket.CloseWrite()
+	_, _ = io.Copy(io.Discard, socket)
 }

@@ -49,15 +49,19 @@ type Listener struct {
 	socket     *net.TCPListener
 	setup      atomic.Pointer[setup]
 	done       chan struct{}
+	unbound    chan struct{}
+	telling    chan struct{} // has an element for each refused connection that is still open
 	serving    sync.WaitGroup
 	cutOff     atomic.Int64
 	refused    atomic.Int64
 	refusalLog rate.Sometimes
 
-	mu      sync.Mutex
-	changed sync.Cond // a connection has ended, or the phase or setup has changed
-	phase   phase
-	conns   map[*Conn]struct{}
+	mu       sync.Mutex
+	changed  sync.Cond // a connection has ended, or the phase or setup has changed
+	phase    phase
+	conns    map[*Conn]struct{}
+	retired  bool
+	windDown time.Duration // what the last Update or Retire gave a connection that has to go
 }
 
 // setup is how a listener serves. A connection keeps the one that it began
@@ -68,15 +72,6 @@ type setup struct {
 	limiter  *rate.Limiter
 }
 
-// muteTopic is the one topic of a listener whose senders get no replies, or
-// else a name that no topic has.
-func (s *setup) muteTopic() string {
-	if s.protocol.Replies() {
-		return "\x00"
-	}
-	return s.opts.Topic
-}
-
 // Listen binds the address. Connections queue up until Start.
 func Listen(opts Options, protocol Protocol) (*Listener, error) {
 	socket, err := net.Listen("tcp", opts.Address)
@@ -84,7 +79,10 @@ func Listen(opts Options, protocol Protocol) (*Listener, error) {
 		return nil, fmt.Errorf("listener %s: %w", opts.Name, err)
 	}
 	tcp, _ := socket.(*net.TCPListener)
-	l := &Listener{socket: tcp, done: make(chan struct{}), conns: map[*Conn]struct{}{}, refusalLog: rate.Sometimes{Interval: time.Second}}
+	l := &Listener{
+		socket: tcp, done: make(chan struct{}), unbound: make(chan struct{}), telling: make(chan struct{}, maxTelling),
+		conns: map[*Conn]struct{}{}, refusalLog: rate.Sometimes{Interval: time.Second},
+	}
 	l.changed.L = &l.mu
 	l.setup.Store(&setup{opts, protocol, newLimiter(opts.Access.RateLimit)})
 	return l, nil
@@ -101,9 +99,10 @@ func (l *Listener) Update(opts Options, protocol Protocol, all bool, timeout tim
 		next.limiter = newLimiter(opts.Access.RateLimit)
 	}
 	l.setup.Store(next)
+	l.windDown = timeout
 	l.changed.Broadcast()
 	for c := range l.conns {
-		if peer, known := c.knownPeer(); all || known && !opts.Access.admits(peer.Addr()) {
+		if id, begun := c.identity(); all || begun && !opts.Access.keeps(id) {
 			c.evict(timeout)
 		}
 	}
@@ -135,12 +134,16 @@ func (l *Listener) Start() {
 		l.accept()
 		l.acceptBacklog()
 		l.socket.Close()
+		close(l.unbound)
 		l.serving.Wait()
 	}()
 }
 
 // Done is closed when a started listener has stopped and has no connection left.
 func (l *Listener) Done() <-chan struct{} { return l.done }
+
+// Unbound is closed when a started listener has given its address up.
+func (l *Listener) Unbound() <-chan struct{} { return l.unbound }
 
 // IsDone reports whether Done is closed.
 func (l *Listener) IsDone() bool {
@@ -215,25 +218,44 @@ func (l *Listener) serve(socket *net.TCPConn) {
 	full := c.setup.protocol.Replies() && l.isFull(c.setup)
 	if !full {
 		l.conns[c] = struct{}{}
-		c.enter(l.phase)
+		if c.enter(l.phase); l.retired {
+			c.evict(l.windDown)
+		}
 	}
 	l.mu.Unlock()
 	if full {
-		l.refuse(c.setup, socket, c.peer, record.Errorf(record.Overloaded, "the listener has max_connections, %d", c.setup.opts.Access.MaxConnections))
-		socket.Close()
+		l.refuse(c, c.id.peer, record.Errorf(record.Overloaded, "the listener has max_connections, %d", c.setup.opts.Access.MaxConnections))
 		return
 	}
 	l.serving.Go(func() {
-		if c.handshake() {
-			c.setup.protocol.Serve(c)
-			c.Close()
+		id, err := c.handshake()
+		if err != nil {
+			l.forget(c)
+			l.refuse(c, id.peer, err)
+			return
 		}
+		l.review(c, id)
+		c.setup.protocol.Serve(c)
+		c.Close()
 		c.end()
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		delete(l.conns, c)
-		l.changed.Broadcast()
+		l.forget(c)
 	})
+}
+
+// review applies an Update that came during a connection's handshake.
+func (l *Listener) review(c *Conn, id identity) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if s := l.setup.Load(); s != c.setup && !s.opts.Access.keeps(id) {
+		c.evict(l.windDown)
+	}
+}
+
+func (l *Listener) forget(c *Conn) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.conns, c)
+	l.changed.Broadcast()
 }
 
 // Drain stops accepting, and has each connection finish what its sender has
@@ -241,11 +263,15 @@ func (l *Listener) serve(socket *net.TCPConn) {
 func (l *Listener) Drain() { l.enter(draining) }
 
 // Retire is Drain for a listener that goes while kproxy stays. Its connections
-// end by themselves within timeout.
+// are wound down like those that Update no longer allows.
 func (l *Listener) Retire(timeout time.Duration) {
 	l.Drain()
-	time.AfterFunc(timeout, l.Hurry)
-	time.AfterFunc(timeout+2*silence, l.Close)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.retired, l.windDown = true, timeout
+	for c := range l.conns {
+		c.evict(timeout)
+	}
 }
 
 // Hurry has each connection take only what has already arrived.
@@ -267,6 +293,15 @@ func (l *Listener) enter(p phase) {
 	l.changed.Broadcast()
 	for c := range l.conns {
 		c.enter(l.phase)
+	}
+}
+
+// noteCutOff counts a sender that was cut off, if it was by a shutdown.
+func (l *Listener) noteCutOff() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.phase >= hurrying || l.phase == draining && !l.retired {
+		l.cutOff.Add(1)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"kproxy/internal/journal"
+	"kproxy/internal/record"
 	"kproxy/internal/route"
 )
 
@@ -65,9 +66,15 @@ func (m *Member) checkReload(next *Options, rerouted bool, unnamed []string, use
 		switch {
 		case !used(name) && !(stays && wasNamed):
 		case closed != nil:
-			return fmt.Errorf("senders use %q, which would be refused: %s. That takes a restart", name, closed.Message)
+			return wouldClose(name, closed)
 		case from.Destination != to.Destination || m.countInUse(from) != m.countInUse(to):
 			return wouldMove(name, from, to)
+		}
+	}
+	// Records of senders without replies wait even for a topic that is missing.
+	for _, name := range m.opts().ListenerTopics {
+		if _, closed := after(name); closed != nil && name != "" && used(name) {
+			return wouldClose(name, closed)
 		}
 	}
 	for _, name := range next.ListenerTopics {
@@ -84,6 +91,10 @@ func (m *Member) countInUse(t route.Target) int32 {
 	}
 	_, count := m.opts().Router.Known(t.Destination)
 	return count
+}
+
+func wouldClose(name string, why *record.Error) error {
+	return fmt.Errorf("senders use %q, which would be refused: %s. That takes a restart", name, why.Message)
 }
 
 func wouldMove(name string, from, to route.Target) error {
