@@ -18,10 +18,12 @@ import (
 	"go.uber.org/zap"
 
 	"kproxy/internal/admin"
+	"kproxy/internal/app"
 	"kproxy/internal/ingest"
 	"kproxy/internal/ingest/httpin"
 	it "kproxy/internal/ingest/ingesttest"
 	kt "kproxy/internal/ingest/kafkain/kafkaintest"
+	"kproxy/internal/migrate"
 	"kproxy/internal/tlstest"
 )
 
@@ -63,12 +65,15 @@ func adminDoors() []door {
 	return []door{
 		{pattern: "GET /healthz", status: 200, open: true},
 		{pattern: "GET /readyz", status: 200, open: true},
+		{pattern: "GET /metrics", status: 200, open: true},
+		{pattern: "GET /{$}", status: 200, open: true},
+		{pattern: "GET /page/{file}", status: 200, open: true},
 		change("check", `{"routes":["orders"],"to":"new"}`),
 		change("hold", `{"routes":["orders"]}`),
 		change("release", `{"routes":["orders"]}`),
 		change("switch", `{"routes":["orders"],"to":"new"}`),
 		change("rollback", `{"routes":["orders"]}`),
-		change("fleet/forget", `{"name":"gone"}`),
+		{pattern: "POST /api/v1/fleet/forget", contentType: "application/json", body: `{"name":"gone"}`, status: 400}, // there is no fleet
 		{pattern: "GET /api/v1/status", status: 200},
 		{pattern: "GET /api/v1/routes", status: 200},
 		{pattern: "GET /api/v1/history", status: 200},
@@ -119,7 +124,7 @@ func (p *proxy) knock(address string, d door, topic, authorization string, want 
 	if strings.HasSuffix(path, "/") {
 		path += "no/such/path"
 	}
-	path = strings.NewReplacer("{topic}", topic, "{route}", topic, "{partition}", "0", "{cluster}", "kproxy", "{id}", "x", "{$}", "").Replace(path)
+	path = strings.NewReplacer("{topic}", topic, "{route}", topic, "{partition}", "0", "{cluster}", "kproxy", "{id}", "x", "{file}", "main.js", "{$}", "").Replace(path)
 	status, body := p.call(method, "http://"+address+path, authorization, d.contentType, d.body)
 	if status != want || strings.Contains(body, "s3cret") {
 		p.t.Errorf("%s %s with %q: got %d %.200s, want %d and no secret", method, path, authorization, status, body, want)
@@ -143,7 +148,7 @@ listeners:
 `, source.address(), target.address())+
 		everyListener(t, "", "topics: [orders], allow_from: 127.0.0.0/8, "+tlsKeys(ca.Issue("proxy"), ca))+everyListener(t, "-far", "allow_from: 192.0.2.0/24"))
 	senders := everyDoor(t, httpin.New(ingest.Options{Log: zap.NewNop()}, httpin.Options{}), senderDoors())
-	operators := everyDoor(t, admin.NewHandler(nil, nil, nil), adminDoors())
+	operators := everyDoor(t, admin.NewHandler((*app.App)(nil), (*migrate.Member)(nil), nil), adminDoors())
 	member, shop := ca.Client(ca.Issue("sender")), basic("shop", "s3cret-shop")
 	wrong := []string{"", "Bearer", "Bearer s3cret", "Basic !", basic("", ""), basic("shop", "s3cret"), basic("hr", "s3cret-hr"), basic("ops", "s3cret-ops"), "Bearer s3cret-shop"}
 
