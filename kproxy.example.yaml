@@ -3,7 +3,7 @@
 #   kproxy check --config kproxy.example.yaml
 #   kproxy serve --config kproxy.example.yaml
 #
-# "${NAME}" in a value is read from the environment.
+# SIGHUP reloads it. "${NAME}" in a value is read from the environment.
 
 clusters:
   old:
@@ -11,6 +11,8 @@ clusters:
   new:
     brokers: ["127.0.0.1:9094", "127.0.0.1:9095", "127.0.0.1:9096"]
     compression: lz4 # none (the default), gzip, snappy, lz4 or zstd
+    # tls: {ca_file: ca.pem} # {} trusts the system's roots
+    # sasl: {mechanism: scram-sha-512, username: kproxy, password_file: kafka.password}
 
 # Takes every topic that has no route. `none` refuses them.
 default_cluster: old
@@ -26,6 +28,15 @@ listeners:
   # POST /v1/topics/{topic} and /v1/topics/{topic}/batch.
   - protocol: http
     address: 127.0.0.1:8082
+    # users: # Basic or Bearer authorization, on http only
+    #   - {name: shop, password: "${SHOP_PASSWORD}", topics: [orders]}
+    #   - {name: agents, token: "${AGENT_TOKEN}"}
+    # Any listener takes these:
+    # tls: {cert_file: proxy.pem, key_file: proxy.key, client_ca_file: senders.pem} # the last asks for client certificates
+    # allow_from: [10.0.0.0/8]
+    # proxy_protocol_from: [10.0.0.2] # load balancers, which open with a PROXY header
+    # topics: [orders, "logs.*"]
+    # rate_limit: 50000 # records a second
 
   # One JSON record a line in, one result a line out.
   - protocol: jsonl
@@ -56,6 +67,7 @@ admin:
   # users:
   #   - {name: ops, token: "${KPROXY_OPS_TOKEN}"}
   #   - {name: dashboard, token: "${KPROXY_DASHBOARD_TOKEN}", read_only: true}
+  # tls: {cert_file: proxy.pem, key_file: proxy.key}
 
 # The spool, records that a shutdown saved, and the journal of route changes, which wins over
 # `routes` once a route has been held. Relative to this file.
@@ -68,6 +80,7 @@ data_dir: kproxy-data
 limits:
   max_record_bytes: 1MiB # the topic's own max.message.bytes applies too
   max_request_bytes: 16MiB # an HTTP body or a Kafka request, after decompression
+  max_connections: 10000 # for each listener
   buffer_bytes: 256MiB # all records in memory
   spool_bytes: 10GiB # on disk, for listeners with `spool: true`
   reply_timeout: 30s # an http, jsonl or kafka listener may set its own
