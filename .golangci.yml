@@ -129,6 +129,7 @@ linters:
         integration:
           files: ["**/integration/**"]
           list-mode: lax
+          allow: [kproxy/internal/tlstest] # only makes certificates
           deny: [{pkg: kproxy/internal, desc: "these tests see only what a user sees"}]
 
 formatters:

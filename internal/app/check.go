@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/zap"
@@ -21,18 +23,18 @@ import (
 	"kproxy/internal/route"
 )
 
-const checkTimeout = 20 * time.Second
+const checkTimeout = 30 * time.Second
 
 // Finding is the result of trying one cluster or route.
 type Finding struct {
-	Kind   string `json:"kind"` // file, journal, cluster or route
+	Kind   string `json:"kind"` // file, journal, cluster, route or fleet
 	Name   string `json:"name"`
 	OK     bool   `json:"ok"`
 	Detail string `json:"detail"`
 }
 
-// Check tries each cluster of a configuration, and each route and listener's
-// topic on it, where the journal has put them. It writes nothing.
+// Check tries each cluster of a configuration, each route and listener's topic on
+// it, where the journal has put them, and the fleet's topic. It writes nothing.
 func Check(ctx context.Context, cfg *config.Config) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
@@ -42,7 +44,7 @@ func Check(ctx context.Context, cfg *config.Config) []Finding {
 	var tasks sync.WaitGroup
 	for i, name := range names {
 		tasks.Go(func() {
-			findings[i] = checkCluster(ctx, producerOptions(name, cfg.Clusters[name], zap.NewNop()), routes)
+			findings[i] = checkCluster(ctx, producerOptions(name, cfg.Clusters[name], zap.NewNop()), routes, cfg.Fleet)
 		})
 	}
 	tasks.Wait()
@@ -90,7 +92,7 @@ func routesInForce(cfg *config.Config) (routes map[string]config.Route, findings
 	return routes, findings
 }
 
-func checkCluster(ctx context.Context, opts producer.Options, routes map[string]config.Route) []Finding {
+func checkCluster(ctx context.Context, opts producer.Options, routes map[string]config.Route, fleet *config.Fleet) []Finding {
 	cluster := Finding{Kind: "cluster", Name: opts.Cluster.Name}
 	client, err := opts.Cluster.NewClient()
 	if err != nil {
@@ -98,25 +100,34 @@ func checkCluster(ctx context.Context, opts producer.Options, routes map[string]
 		return []Finding{cluster}
 	}
 	defer client.Close()
-	cluster.OK, cluster.Detail = tryCluster(ctx, client, opts)
+	// Without a producer id the routes are still worth trying: they say which ACL is missing.
+	err = opts.Cluster.Diagnose(ctx)
+	reached := err == nil
+	if reached {
+		cluster.OK, cluster.Detail = tryCluster(ctx, client, opts)
+	} else {
+		cluster.Detail = err.Error()
+	}
 	findings := []Finding{cluster}
-	for _, name := range slices.Sorted(maps.Keys(routes)) {
-		if routes[name].Cluster != cluster.Name {
-			continue
-		}
-		f := Finding{Kind: "route", Name: name, Detail: "not tried, because cluster " + cluster.Name + " failed"}
-		if cluster.OK {
-			f.OK, f.Detail = tryRoute(ctx, client, routes[name])
+	try := func(kind, name string, attempt func() (bool, string)) {
+		f := Finding{Kind: kind, Name: name, Detail: "not tried, because cluster " + cluster.Name + " failed"}
+		if reached {
+			f.OK, f.Detail = attempt()
 		}
 		findings = append(findings, f)
+	}
+	for _, name := range slices.Sorted(maps.Keys(routes)) {
+		if routes[name].Cluster == cluster.Name {
+			try("route", name, func() (bool, string) { return tryRoute(ctx, client, routes[name]) })
+		}
+	}
+	if fleet != nil && fleet.Cluster == cluster.Name {
+		try("fleet", fleet.Topic, func() (bool, string) { return tryFleet(ctx, client, fleet) })
 	}
 	return findings
 }
 
 func tryCluster(ctx context.Context, client *kgo.Client, opts producer.Options) (ok bool, detail string) {
-	if err := opts.Cluster.Diagnose(ctx); err != nil {
-		return false, err.Error()
-	}
 	layout, err := metadata.Load(ctx, client)
 	if err == nil {
 		err = producer.Probe(ctx, opts)
@@ -145,7 +156,48 @@ func tryRoute(ctx context.Context, client *kgo.Client, r config.Route) (ok bool,
 		return false, fmt.Sprintf("%s/%s has %d partitions, fewer than the %d that the route pins", r.Cluster, r.Topic, t.Count(), r.Partitions)
 	case len(t.Leaderless()) > 0:
 		return false, fmt.Sprintf("partitions %v of %s/%s have no leader", t.Leaderless(), r.Cluster, r.Topic)
-	default:
-		return true, fmt.Sprintf("%s/%s, partitions: %d", r.Cluster, r.Topic, t.Count())
 	}
+	detail = fmt.Sprintf("%s/%s, partitions: %d", r.Cluster, r.Topic, layout.Topics[r.Topic].Count())
+	limits, _ := metadata.LoadLimits(ctx, client, r.Topic) // a passing error leaves no entry
+	if l, answered := limits[r.Topic]; answered && !l.Known {
+		detail += "; its limits are a guess until kproxy has DescribeConfigs on the topic"
+	}
+	return true, detail
+}
+
+// tryFleet finds out whether a member could keep its journal in the fleet's topic.
+func tryFleet(ctx context.Context, client *kgo.Client, fleet *config.Fleet) (ok bool, detail string) {
+	where := fleet.Cluster + "/" + fleet.Topic
+	lacks := func(operations string) (bool, string) {
+		return false, fmt.Sprintf("an ACL is missing: grant kproxy %s on %s, the fleet's topic", operations, where)
+	}
+	admin := kadm.NewClient(client)
+	m, err := admin.Metadata(kadm.WithAuthorizedOps(ctx), fleet.Topic)
+	topic := m.Topics[fleet.Topic]
+	switch err := cmp.Or(err, topic.Err); {
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		return lacks("Read and Write")
+	case errors.Is(err, kerr.UnknownTopicOrPartition):
+		trial, err := admin.ValidateCreateTopics(ctx, 1, int16(min(len(m.Brokers), 3)), nil, fleet.Topic)
+		if err = cmp.Or(err, trial.Error()); errors.Is(err, kerr.TopicAuthorizationFailed) {
+			return lacks("Create")
+		} else if err != nil {
+			return false, fmt.Sprintf("%s does not exist, and kproxy could not create it: %v", where, err)
+		}
+		return true, where + " does not exist yet, and kproxy may create it"
+	case err != nil:
+		return false, fmt.Sprintf("cannot describe %s: %v", where, err)
+	case len(topic.Partitions) != 1:
+		return false, fmt.Sprintf("%s has %d partitions and needs exactly 1; name another topic, and kproxy creates it", where, len(topic.Partitions))
+	}
+	// Brokers before 2.3 list no operations at all.
+	if granted := topic.AuthorizedOperations; len(granted) > 0 && !slices.Contains(granted, kadm.OpAll) {
+		if !slices.Contains(granted, kadm.OpRead) {
+			return lacks("Read")
+		}
+		if !slices.Contains(granted, kadm.OpWrite) {
+			return lacks("Write")
+		}
+	}
+	return true, where + " exists, and kproxy may read and write it"
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -18,18 +19,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-const probeTimeout = 3 * time.Second
+// A dial gives up before its probe does, so that an address that drops packets is
+// told from one that accepts a connection and says nothing.
+const (
+	dialTimeout  = 4 * time.Second
+	probeTimeout = 6 * time.Second
+)
 
 // Diagnose connects to the cluster a step at a time, and returns the first thing
 // that is wrong and what to change, or nil if every broker answers.
 func (c Cluster) Diagnose(ctx context.Context) error {
-	var brokers []kmsg.MetadataResponseBroker
-	var mu sync.Mutex
-	errs := c.tryEach(ctx, c.Brokers, func(found []kmsg.MetadataResponseBroker) {
-		mu.Lock()
-		defer mu.Unlock()
-		brokers = found
-	})
+	brokers, errs := c.tryEach(ctx, c.Brokers)
 	if !slices.Contains(errs, nil) {
 		// An address that leads to something says more than one that does not.
 		i := slices.IndexFunc(errs, func(err error) bool { return !errors.Is(err, errUnreachable) })
@@ -42,7 +42,8 @@ func (c Cluster) Diagnose(ctx context.Context) error {
 	for i, b := range brokers {
 		advertised[i] = net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
 	}
-	for i, err := range c.tryEach(ctx, advertised, func([]kmsg.MetadataResponseBroker) {}) {
+	_, errs = c.tryEach(ctx, advertised)
+	for i, err := range errs {
 		if errors.Is(err, errUnreachable) {
 			return fmt.Errorf("the cluster answers, but broker %d advertises %s, which does not (%w). Correct its advertised.listeners, or make that address reachable from here",
 				brokers[i].NodeID, advertised[i], err)
@@ -56,70 +57,106 @@ func (c Cluster) Diagnose(ctx context.Context) error {
 
 var errUnreachable = errors.New("cannot connect")
 
-func (c Cluster) tryEach(ctx context.Context, addresses []string, found func([]kmsg.MetadataResponseBroker)) []error {
-	errs := make([]error, len(addresses))
+// tryEach returns an explained error, or nil, for each address, and the brokers
+// that one of them listed.
+func (c Cluster) tryEach(ctx context.Context, addresses []string) (brokers []kmsg.MetadataResponseBroker, errs []error) {
+	probes := make([]probe, len(addresses))
+	errs = make([]error, len(addresses))
 	var tasks sync.WaitGroup
 	for i, address := range addresses {
 		tasks.Go(func() {
-			resp, err := c.ask(ctx, address, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}})
-			if metadata, ok := resp.(*kmsg.MetadataResponse); ok && err == nil {
-				found(metadata.Brokers)
-			} else {
-				errs[i] = c.explain(ctx, address, err)
+			if err := probes[i].run(ctx, c, address); err != nil {
+				errs[i] = c.explain(ctx, address, probes[i].greeted.Load(), err)
 			}
 		})
 	}
 	tasks.Wait()
-	return errs
+	if i := slices.Index(errs, nil); i >= 0 {
+		brokers = probes[i].brokers
+	}
+	return brokers, errs
 }
 
-// ask sends one request to one address, once.
-func (c Cluster) ask(ctx context.Context, address string, req kmsg.Request) (kmsg.Response, error) {
+// probe asks one address for the list of brokers, once.
+type probe struct {
+	// greeted is set once a broker has answered the ApiVersions request that opens
+	// a connection, before any login. It cannot be found out by asking again:
+	// Kafka hangs up on a second one from a client that has not logged in.
+	greeted atomic.Bool
+	brokers []kmsg.MetadataResponseBroker
+}
+
+func (p *probe) run(ctx context.Context, c Cluster, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	c.Brokers = []string{address}
-	client, err := c.NewClient(kgo.RequestRetries(0))
+	client, err := c.NewClient(kgo.RequestRetries(0), kgo.WithHooks(p), kgo.DialTimeout(dialTimeout), kgo.RequestTimeoutOverhead(probeTimeout))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer client.Close()
-	return client.SeedBrokers()[0].Request(ctx, req)
+	request := kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{}}
+	response, err := request.RequestWith(ctx, client.SeedBrokers()[0])
+	if err == nil {
+		p.brokers = response.Brokers
+	}
+	return err
 }
 
-// explain finds out why a request to an address failed.
-func (c Cluster) explain(ctx context.Context, address string, err error) error {
+// OnBrokerRead implements kgo.HookBrokerRead.
+func (p *probe) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
+	if key == kmsg.ApiVersions.Int16() && err == nil {
+		p.greeted.Store(true)
+	}
+}
+
+// explain finds out why a probe of an address failed.
+func (c Cluster) explain(ctx context.Context, address string, greeted bool, err error) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return fmt.Errorf("%w: %w", errUnreachable, op.Err)
 	}
 	if why := explainTLS(address, err); why != nil {
 		return why
 	}
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		// A broker that dislikes a client hangs up, so silence says nothing about tls or sasl.
+		return fmt.Errorf("something listens at %s, but no broker answers there in time. Check the port, and that Kafka is not frozen or overloaded", address)
+	}
+	if greeted {
+		return c.explainLogin(address, err)
+	}
+	return c.explainHangUp(ctx, address, err)
+}
+
+func (c Cluster) explainLogin(address string, err error) error {
+	if c.Login == nil {
+		return fmt.Errorf("%s hangs up on a client that does not log in. Add sasl to the cluster", address)
+	}
+	_, unreadable := c.Login.Secret()
 	switch {
-	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		return fmt.Errorf("%s refused the login: the user name, password or token is wrong. Correct it under sasl", address)
 	case errors.Is(err, kerr.UnsupportedSaslMechanism):
 		return fmt.Errorf("%s does not offer %s. Set sasl.mechanism to one of its sasl.enabled.mechanisms", address, c.Login.Mechanism)
 	case errors.Is(err, kerr.IllegalSaslState):
 		return fmt.Errorf("%s does not use SASL. Remove sasl, or name the broker's SASL port", address)
+	case unreadable != nil:
+		return unreadable
+	// The broker's own words stay out of these: some repeat what they were sent.
+	case c.Login.Mechanism == "oauthbearer":
+		return fmt.Errorf("%s refused the login: the token is wrong or has expired. Put a valid one in sasl.token_file", address)
 	}
-	if c.Login != nil {
-		if _, err := c.Login.Secret(); err != nil {
-			return err
-		}
-	}
-	return c.explainSilence(ctx, address, err)
+	return fmt.Errorf("%s refused the login: the user name or password is wrong, or the user has none for %s. Correct it under sasl", address, c.Login.Mechanism)
 }
 
 func explainTLS(address string, err error) error {
 	_, untrusted := errors.AsType[x509.UnknownAuthorityError](err)
-	_, wrongName := errors.AsType[x509.HostnameError](err)
+	names, wrongName := errors.AsType[x509.HostnameError](err)
 	_, invalid := errors.AsType[*tls.CertificateVerificationError](err)
 	op, isOp := errors.AsType[*net.OpError](err)
 	switch {
 	case untrusted:
 		return fmt.Errorf("the certificate of %s is not trusted. Set tls.ca_file to the authority that signed it", address)
 	case wrongName:
-		return fmt.Errorf("the certificate of %s is for another name (%w). Use that name in brokers, or set tls.server_name", address, errors.Unwrap(err))
+		return fmt.Errorf("the certificate of %s is for another name (%w). Use that name in brokers, or set tls.server_name", address, names)
 	case invalid:
 		return fmt.Errorf("the certificate of %s is not valid (%w). Renew it, or correct this host's clock", address, err)
 	case isOp && op.Op == "remote error":
@@ -128,38 +165,30 @@ func explainTLS(address string, err error) error {
 	return nil
 }
 
-// explainSilence is for a broker that hung up or said nothing, which is all that
-// Kafka does about a missing TLS or SASL.
-func (c Cluster) explainSilence(ctx context.Context, address string, err error) error {
-	bare := c
-	bare.Login = nil
-	versions := kmsg.NewPtrApiVersionsRequest() // answered before any login
-	if _, bareErr := bare.ask(ctx, address, versions); bareErr == nil {
-		if c.Login == nil {
-			return fmt.Errorf("%s hangs up on a client that does not log in. Add sasl to the cluster", address)
-		}
-		return fmt.Errorf("%s refused the login (%w). Correct the mechanism, user name, password or token under sasl", address, err)
-	}
-	dialCtx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	socket, dialErr := new(net.Dialer).DialContext(dialCtx, "tcp", address)
-	if dialErr != nil {
-		return fmt.Errorf("%w: %w", errUnreachable, dialErr)
-	}
-	defer socket.Close()
-	// With no roots this cannot succeed, but it gets as far as a certificate if there is one.
-	handshakeErr := tls.Client(socket, &tls.Config{ServerName: "kproxy", RootCAs: x509.NewCertPool()}).HandshakeContext(dialCtx)
-	_, speaksTLS := errors.AsType[*tls.CertificateVerificationError](handshakeErr)
-	bare.TLS = nil
-	switch {
-	case speaksTLS && c.TLS == nil:
+// explainHangUp is for a peer that hung up or made no sense, which is all that
+// Kafka does when one side speaks TLS and the other does not.
+func (c Cluster) explainHangUp(ctx context.Context, address string, err error) error {
+	switch encrypted := speaksTLS(ctx, address); {
+	case encrypted && c.TLS == nil:
 		return fmt.Errorf("%s speaks TLS. Add tls to the cluster, with ca_file unless its certificate is publicly trusted", address)
-	case speaksTLS:
-		return fmt.Errorf("%s hung up after the TLS handshake (%w): it may want a client certificate that it trusts. Set tls.cert_file and tls.key_file to one", address, err)
+	case encrypted:
+		return fmt.Errorf("%s hung up after the TLS handshake. If it is a broker, it wants a client certificate that it trusts. Set tls.cert_file and tls.key_file to one", address)
 	case c.TLS != nil:
-		if _, plainErr := bare.ask(ctx, address, versions); plainErr == nil {
+		var bare probe
+		c.TLS, c.Login = nil, nil // no secret travels in the clear
+		if _ = bare.run(ctx, c, address); bare.greeted.Load() {
 			return fmt.Errorf("%s does not speak TLS. Remove tls, or name the broker's TLS port", address)
 		}
 	}
 	return fmt.Errorf("something listens at %s, but no broker answers there (%w). Check the port, and that Kafka has started", address, err)
+}
+
+func speaksTLS(ctx context.Context, address string) bool {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	// With no roots this cannot succeed, but it gets as far as a certificate if there is one.
+	dialer := tls.Dialer{Config: &tls.Config{RootCAs: x509.NewCertPool()}}
+	_, err := dialer.DialContext(ctx, "tcp", address)
+	_, shown := errors.AsType[*tls.CertificateVerificationError](err)
+	return shown
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/plugin/kzap"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 )
 
 // Cluster is what is needed to reach one cluster.
@@ -47,8 +48,12 @@ func (c Cluster) NewClient(opts ...kgo.Opt) (*kgo.Client, error) {
 	return kgo.NewClient(slices.Concat(shared, opts, c.Extra)...)
 }
 
-// Logger passes a client's errors to log. Its warnings repeat many times a
-// second in an outage, which kproxy reports once and in its own words.
+// Logger passes a client's errors to log, each message once in ten seconds: a
+// refused login is an error at every retry. Warnings are dropped. They repeat many
+// times a second in an outage, which kproxy reports once and in its own words.
 func Logger(log *zap.Logger) kgo.Logger {
+	log = log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, 10*time.Second, 1, 0)
+	}))
 	return kzap.New(log, kzap.Level(kgo.LogLevelError))
 }

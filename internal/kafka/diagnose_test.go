@@ -1,0 +1,89 @@
+package kafka_test
+
+import (
+	"crypto/tls"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"kproxy/internal/kafka"
+	"kproxy/internal/tlstest"
+)
+
+// These are the causes that are hard to give a real broker. integration/secured has the others.
+func TestDiagnose(t *testing.T) {
+	authority := tlstest.NewAuthority(t)
+	secured := func(t *testing.T, opts ...kfake.Opt) (*kfake.Cluster, kafka.Cluster) {
+		serving := &tls.Config{Certificates: []tls.Certificate{authority.Issue("broker").Certificate}}
+		fake, err := kfake.NewCluster(append(opts, kfake.NumBrokers(1), kfake.TLS(serving))...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(fake.Close)
+		return fake, kafka.Cluster{Brokers: fake.ListenAddrs(), TLS: authority.Client()}
+	}
+	webServer := func(t *testing.T) string {
+		server := httptest.NewServer(http.NotFoundHandler())
+		t.Cleanup(server.Close)
+		return server.Listener.Addr().String()
+	}
+	for name, c := range map[string]struct {
+		cluster func(*testing.T) kafka.Cluster
+		want    string
+	}{
+		"one good address among those in brokers is enough": {func(t *testing.T) kafka.Cluster {
+			_, c := secured(t)
+			c.Brokers = append([]string{webServer(t)}, c.Brokers...)
+			return c
+		}, ""},
+		"an expired certificate": {func(t *testing.T) kafka.Cluster {
+			_, c := secured(t)
+			c.TLS.Time = func() time.Time { return time.Now().AddDate(1, 0, 0) }
+			return c
+		}, "is not valid"},
+		"a web server is not taken for a broker without TLS": {func(t *testing.T) kafka.Cluster {
+			return kafka.Cluster{Brokers: []string{webServer(t)}, TLS: authority.Client()}
+		}, "something listens at"},
+		"a frozen broker is not taken for one that wants a login": {func(t *testing.T) kafka.Cluster {
+			fake, c := secured(t)
+			fake.ControlKey(kmsg.Metadata.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+				fake.KeepControl()
+				return nil, nil, true
+			})
+			return c
+		}, "no broker answers there in time"},
+		"a password file that has gone": {func(t *testing.T) kafka.Cluster {
+			_, c := secured(t, kfake.EnableSASL(), kfake.Superuser("PLAIN", "kproxy", "secret"))
+			c.Login = &kafka.Login{Mechanism: "plain", Username: "kproxy", Secret: kafka.SecretFile(filepath.Join(t.TempDir(), "gone"))}
+			return c
+		}, "reading the SASL secret"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			err := c.cluster(t).Diagnose(t.Context())
+			if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+				t.Errorf("got %v, want %q", err, c.want)
+			}
+		})
+	}
+}
+
+func TestSecretFileIsReadEachTimeWithoutWhatEditorsAdd(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "secret")
+	secret := kafka.SecretFile(path)
+	for text, want := range map[string]string{"one": "one", "two\n": "two", "\ufeffthree\r\n": "three", "\ufeff a space \n": " a space ", "\r\n": ""} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := secret(); got != want || (err != nil) != (want == "") {
+			t.Errorf("%q gave %q and %v, want %q", text, got, err, want)
+		}
+	}
+}

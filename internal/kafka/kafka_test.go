@@ -1,0 +1,28 @@
+package kafka_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"kproxy/internal/kafka"
+)
+
+func TestARepeatedErrorIsLoggedOnceInTenSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		core, logged := observer.New(zap.InfoLevel)
+		log := kafka.Logger(zap.New(core))
+		for range 30 {
+			log.Log(kgo.LogLevelError, "unable to initialize sasl")
+			time.Sleep(500 * time.Millisecond)
+		}
+		log.Log(kgo.LogLevelError, "something else")
+		if logged.Len() != 3 {
+			t.Errorf("got %v, want the first message twice and the second once", logged.All())
+		}
+	})
+}
