@@ -42,6 +42,9 @@ that topic or is assigned a partition of it.`,
 		if err != nil {
 			return err
 		}
+		if len(c.Groups) == 0 {
+			defer fmt.Fprintln(cmd.ErrOrStderr(), "warning: this says nothing of consumers that keep their own offsets, or of groups that kproxy may not Describe")
+		}
 		return out.print(c, func(w io.Writer) { printConsumers(w, c) })
 	})
 	return cmd
@@ -93,7 +96,7 @@ func behind(c migrate.Consumers) string {
 
 func printConsumers(w io.Writer, c migrate.Consumers) {
 	if len(c.Groups) == 0 {
-		fmt.Fprintf(w, "No consumer group reads %s. Consumers that keep their own offsets are not seen.\n", printable(c.String()))
+		fmt.Fprintf(w, "No consumer group is seen to read %s.\n", printable(c.String()))
 		return
 	}
 	var rows [][]string

@@ -60,7 +60,7 @@ var features = map[string]feature{
 	"Sending":                        {false, trial.send, refusal},
 	"Switching":                      {true, trial.switchAlone, refusal},
 	"Knowing a topic's limits":       {true, trial.compareLimits, regexp.MustCompile("Grant kproxy DescribeConfigs")},
-	"--mirrored":                     {true, trial.switchMirrored, regexp.MustCompile("AUTHORIZATION_FAILED|timed out waiting for the mirror")},
+	"--mirrored":                     {true, trial.switchMirrored, regexp.MustCompile("(?s)AUTHORIZATION_FAILED.*needs Read on both")},
 	"route audit":                    {false, trial.audit, refusal},
 	"route consumers":                {true, trial.consumers, regexp.MustCompile("no group")},
 	"A fleet":                        {true, trial.switchAsFleet, refusal},

@@ -115,10 +115,10 @@ func (a *App) Ready() error {
 	if err := a.member.Ready(ctx); err != nil {
 		return err
 	}
-	if !slices.ContainsFunc(a.router.Clusters(), func(c route.ClusterStatus) bool { return c.Up }) && !(spools(a.current.Load().cfg) && a.spool.Accepting()) {
-		return errors.New("no cluster is up")
+	if slices.ContainsFunc(a.router.Clusters(), func(c route.ClusterStatus) bool { return c.Up }) || spools(a.current.Load().cfg) && a.spool.Accepting() {
+		return nil
 	}
-	return nil
+	return errors.New("no cluster is up")
 }
 
 // Status implements admin.Proxy.

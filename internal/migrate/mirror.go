@@ -62,6 +62,9 @@ func (m *Member) awaitCopy(ctx context.Context, op *operation, from, to record.D
 			waiting = fmt.Sprintf("the mirror to copy the last record of partitions %v of %v to %v", behind, from, to)
 			op.waitingFor(waiting)
 		}
+		if err != nil && !errors.Is(err, ctx.Err()) { // it says more than that time ran out
+			return err
+		}
 		if !sleep(ctx, mirrorEvery) {
 			return errors.New("waiting for " + waiting)
 		}

@@ -299,6 +299,16 @@ func (p *preflight) checkUnusedTopics(ctx context.Context, all journal.Move) {
 	}
 }
 
+// checkReadable makes sure, before anything is held, that the mirror's progress can be seen.
+func (p *preflight) checkReadable(ctx context.Context) {
+	for _, topic := range slices.Concat(sources(p.plan), targets(p.plan)) {
+		if _, err := p.m.opts().Kafka.Tail(ctx, topic, 1); err != nil {
+			p.note("", "mirror", Failed, "the last records of %v cannot be read: %v. --mirrored needs Read on both topics", topic, err)
+			return
+		}
+	}
+}
+
 // checkLeadersAndWriters asks every leader for its offsets, warms the targets'
 // connections, and watches whether anything else writes to them.
 func (p *preflight) checkLeadersAndWriters(ctx context.Context) {
@@ -310,6 +320,9 @@ func (p *preflight) checkLeadersAndWriters(ctx context.Context) {
 	if err != nil {
 		p.note("", "leaders", Failed, "%v", err)
 		return
+	}
+	if p.req.Mirrored {
+		p.checkReadable(ctx)
 	}
 	if p.req.Mirrored || p.req.IgnoreWriters || len(targets(p.plan)) == 0 {
 		return

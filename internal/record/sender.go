@@ -76,8 +76,9 @@ func (s *Sender) reserve(n int64) *Error {
 	return Errorf(Overloaded, "no room in the buffer within %v", s.timeout)
 }
 
-// Admit refuses a topic that the sender may not use, and blocks while it is stuck and has used its share of the budget. Send
-// does so too; a listener that knows the topic calls Admit before it reads.
+// Admit refuses a topic that the sender may not use, and blocks while the sink
+// has no room for it. Send does so too;
+// a listener that knows the topic calls Admit before it reads.
 func (s *Sender) Admit(topic string) *Error {
 	if s.permit != nil {
 		if err := s.permit.Check(topic); err != nil {
@@ -101,7 +102,7 @@ func (s *Sender) Admit(topic string) *Error {
 		return true
 	})
 	if !admitted {
-		return Errorf(Overloaded, "topic %q is stuck and has used its share of the buffer", topic)
+		return Errorf(Overloaded, "topic %q has used its share of the buffer or the spool; 'kproxy status' says what it waits for", topic)
 	}
 	return nil
 }
