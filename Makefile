@@ -22,7 +22,7 @@ NFPM ?= $(TOOLS)/nfpm-$(NFPM_VERSION)/nfpm
 # Without -v, go test would hide a skip and its advice on what to install.
 INTEGRATION := go test -v -race -count=1 -p 1 -parallel 4
 
-.PHONY: build test unit integration soak chaos fuzz lint bench dist dist-check
+.PHONY: build test unit integration soak chaos fuzz lint bench bench-switch dist dist-check
 
 build:
 	go build -trimpath -o bin/kproxy ./cmd/kproxy
@@ -63,6 +63,10 @@ lint: $(GOLANGCI_LINT)
 
 bench:
 	go run ./bench $(ARGS)
+
+# 50 switches alone and 50 in a fleet, on real Kafka. ARGS='-benchtime 4x' makes it fewer.
+bench-switch:
+	go test ./bench/switching -run '^$$' -bench . -benchtime 50x -timeout 30m $(ARGS)
 
 # Takes VERSION, MAINTAINER and PLATFORMS:  make dist VERSION=1.2.3 PLATFORMS=linux/amd64
 dist: $(NFPM)

@@ -12,6 +12,60 @@ import (
 	"kproxy/integration/trial"
 )
 
+// startFleet starts loaded members, with their journal on the new cluster.
+func startFleet(t *testing.T, names ...string) *trial.Trial {
+	plan := trialPlan(t)
+	plan.Routes, plan.Journal = plan.Routes[:1], plan.Target
+	tr := trial.New(t, plan)
+	for _, name := range names {
+		tr.Start(name)
+	}
+	tr.Load(tr.Members...)
+	return tr
+}
+
+func TestASilentMemberBlocksSwitchesUntilItIsForgotten(t *testing.T) {
+	t.Parallel()
+	tr := startFleet(t, "a", "b", "silent-one")
+	a, b := tr.Members[0], tr.Members[1]
+	fault := tr.Kill(tr.Members[2])
+
+	for _, via := range []*trial.Member{a, b} {
+		out := via.Run(t, "route", "switch", "orders", "--to", "new", "--timeout", "3s")
+		if out.Status != 1 || !strings.Contains(out.Stderr, "timed out waiting for silent-one to") || !strings.Contains(out.Stderr, "fleet forget") {
+			t.Fatalf("through %s: %+v", via.Name, out)
+		}
+		if places := tr.Settle(fault.From); places[0].Cluster != "old" {
+			t.Fatalf("the route moved: %+v", places)
+		}
+		tr.AwaitFlow()
+	}
+	tr.Healed(fault)
+
+	if out := b.Run(t, "fleet", "forget", "silent-one"); out.Status != 0 {
+		t.Fatalf("fleet forget: %+v", out)
+	}
+	tr.Move(b, "switch", "orders", "--to", "new")
+	if out := a.Run(t, "fleet", "list"); out.Status != 0 || strings.Contains(out.Stdout, "silent-one") {
+		t.Errorf("fleet list: %+v", out)
+	}
+	tr.Judge()
+}
+
+func TestASecondProcessWithAMembersNameRefusesToStart(t *testing.T) {
+	t.Parallel()
+	tr := startFleet(t, "a")
+
+	twin := kproxy.Launch(t, tr.Config("a"))
+	status, log := twin.Wait(t), strings.Join(twin.Log(t), "\n")
+	if status != 1 || !strings.Contains(log, "already the fleet's member") {
+		t.Errorf("it exited with %d:\n%s", status, log)
+	}
+
+	tr.Move(tr.Members[0], "switch", "orders", "--to", "new")
+	tr.Judge()
+}
+
 func TestMembersCarryOnWhileTheJournalIsDown(t *testing.T) {
 	plan := trialPlan(t)
 	plan.Routes, plan.Source, plan.Target, plan.Suffix, plan.Journal = plan.Routes[:1], newCluster(t), nil, ".next", oldCluster(t)
@@ -51,6 +105,28 @@ func TestMembersCarryOnWhileTheJournalIsDown(t *testing.T) {
 	tr.Load(c)
 	if receipts := tr.Move(c, move...); len(receipts) != 1 || receipts[0].Epoch != 2 {
 		t.Errorf("once the journal was back, the switch gave %+v", receipts)
+	}
+	tr.Judge()
+}
+
+func TestALoneInstanceBecomesAFleet(t *testing.T) {
+	t.Parallel()
+	tr := trial.New(t, trialPlan(t))
+	lone := tr.Start("a")
+	tr.Load(lone)
+	tr.Move(lone, "switch", "orders", "--to", "new")
+	tr.AwaitFlow()
+	want := tr.Places(lone)
+	tr.Retire()
+
+	tr.Journal = tr.Target
+	seeder, newcomer := tr.Restart(lone), tr.Start("b") // whose file still says old
+	if got := tr.Settle(0); !slices.Equal(got, want) {
+		t.Fatalf("the fleet has %+v, and alone it had %+v", got, want)
+	}
+	tr.Load(seeder, newcomer)
+	if receipts := tr.Move(newcomer, "rollback", "orders"); len(receipts) != 1 || receipts[0].To.Cluster != "old" {
+		t.Errorf("a rollback of the lone instance's switch gave %+v", receipts)
 	}
 	tr.Judge()
 }
