@@ -375,3 +375,14 @@ func TestReloadsRaceWithSwitchesAndTheShutdown(t *testing.T) {
 		progress()
 	}, source, target)
 }
+
+func TestAFleetMemberKeepsItsJournalThroughNewClusterSettings(t *testing.T) {
+	t.Parallel()
+	p := startReloadable(t, rigConfig+oneCluster(startCluster(t).address())+"fleet: {cluster: old, name: a}\n")
+	m := &migration{proxy: p.proxy}
+	m.do(admin.Hold, ordersTo(""))
+	it.Must(t, p.edit("]}}", "], compression: gzip}}"))
+	m.wantOrders("old/orders 1 held")
+	m.do(admin.Release, ordersTo(""))
+	p.post("orders", "v", "200 written")
+}

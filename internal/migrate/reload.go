@@ -64,7 +64,7 @@ func (m *Member) checkReload(next *Options, rerouted bool, unnamed []string, use
 		_, stays := is.Routes[name]
 		_, wasNamed := was.Routes[name]
 		switch {
-		case !used(name) && !(stays && wasNamed):
+		case (!stays || !wasNamed) && !used(name):
 		case closed != nil:
 			return wouldClose(name, closed)
 		case from.Destination != to.Destination || m.countInUse(from) != m.countInUse(to):
