@@ -72,6 +72,9 @@ type status struct {
 	Buffer struct {
 		UsedBytes int64 `json:"used_bytes"`
 	} `json:"buffer"`
+	Listeners []struct {
+		Connections int `json:"connections"`
+	} `json:"listeners"`
 	Routes []struct {
 		Waiting int64 `json:"waiting"`
 	} `json:"routes"`

@@ -29,6 +29,8 @@ type options struct {
 	records             int64
 	rounds              int
 	bufferMiB, spoolMiB int64
+	idle                int
+	names               int64
 	settle              time.Duration
 }
 
@@ -39,6 +41,7 @@ func (o options) setup(topics ...string) setup {
 func benchmarks() map[string]func(context.Context, options) error {
 	return map[string]func(context.Context, options) error{
 		"lines": benchLines, "spool": benchSpool, "drain": benchDrain, "outage": benchOutage, "stuck": benchStuck,
+		"crowd": benchCrowd, "names": benchNames,
 	}
 }
 
@@ -49,12 +52,14 @@ func main() {
 	flag.Int64Var(&o.bufferMiB, "buffer-mib", 256, "buffer_bytes, except in lines")
 	flag.Int64Var(&o.spoolMiB, "spool-mib", 2048, "the larger spool of drain")
 	flag.DurationVar(&o.settle, "settle", 10*time.Second, "how long outage leaves kproxy idle before its last look")
+	flag.IntVar(&o.idle, "idle", 10_000, "idle connections in crowd; a tenth as many trickle")
+	flag.Int64Var(&o.names, "names", 1_000_000, "unknown topics in names")
 	flag.StringVar(&o.binary, "kproxy", "", "measure this kproxy `binary` instead of building one")
 	brokerAddress := flag.String(brokerFlag, "", "only serve a broker on this `address`, as the benchmark does for each run")
 	flag.Parse()
 	names, all := flag.Args(), slices.Sorted(maps.Keys(benchmarks()))
 	unknown := slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(all, name) })
-	if unknown || min(o.records, int64(o.rounds), o.bufferMiB, o.spoolMiB) < 1 {
+	if unknown || min(o.records, int64(o.rounds), o.bufferMiB, o.spoolMiB, int64(o.idle), o.names) < 1 {
 		fmt.Fprintln(os.Stderr, "bench: takes flags, whose numbers must be at least 1, and then any of", all)
 		os.Exit(2)
 	}
