@@ -62,6 +62,7 @@ lint: $(GOLANGCI_LINT)
 	go vet ./...
 
 bench:
+	bench/peers/fetch.sh .cache/peers
 	go run ./bench $(ARGS)
 
 # 50 switches alone and 50 in a fleet, on real Kafka. ARGS='-benchtime 4x' makes it fewer.

@@ -5,26 +5,54 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"testing/iotest"
+	"testing/synctest"
 	"time"
 )
 
 func TestTableGivesMediansAndRatiosByRound(t *testing.T) {
 	run := func(seconds, mib int64) sample {
 		d := time.Duration(seconds) * time.Second
-		return sample{records: 1e6, elapsed: d, cpu: d / 2, peakRSS: mib << 20}
+		return sample{records: 1e6, elapsed: d, cpu: d / 2, p50: d / 1000, peakRSS: mib << 20}
 	}
 	var got strings.Builder
 	err := printTable(&got, []result{
 		{"a", []sample{run(4, 10), run(1, 30), run(2, 20)}},
 		{"b", []sample{run(4, 40), run(5, 40), run(8, 40)}},
-	})
-	const want = `        thousand records/s    CPU µs/record         peak RSS MiB
-a       500 (250 to 1000)     1.00 (0.50 to 2.00)   20 (10 to 30)
-b       200 (125 to 250)      2.50 (2.00 to 4.00)   40 (40 to 40)
-a / b   4.00 (1.00 to 5.00)   0.25 (0.20 to 1.00)   0.50 (0.25 to 0.75)
+	}, [][2]int{{0, 1}})
+	const want = `        thousand records/s        CPU µs/record         p50 ms                p99 ms   peak RSS MiB
+a       500.0 (250.0 to 1000.0)   1.00 (0.50 to 2.00)   2.00 (1.00 to 4.00)   -        20 (10 to 30)
+b       200.0 (125.0 to 250.0)    2.50 (2.00 to 4.00)   5.00 (4.00 to 8.00)   -        40 (40 to 40)
+a / b   4.00 (1.00 to 5.00)       0.25 (0.20 to 1.00)   0.25 (0.20 to 1.00)   -        0.50 (0.25 to 0.75)
 `
 	if err != nil || got.String() != want {
 		t.Errorf("got error %v and\n%s\nwant\n%s", err, &got, want)
+	}
+}
+
+func TestMeterMatchesRecordsDoneWithThoseSent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var m meter
+		m.sent(10)
+		time.Sleep(time.Second)
+		m.sent(10)
+		m.done(9)
+		time.Sleep(time.Second)
+		m.done(19)
+		time.Sleep(4 * time.Second)
+		m.done(20)
+		if p50, p99 := m.percentile(50), m.percentile(99); p50 != 2*time.Second || p99 != 5*time.Second {
+			t.Errorf("got %v and %v, want 2s and 5s", p50, p99)
+		}
+	})
+}
+
+func TestARunFailsOnAResultThatIsNotWrittenOrIsMissing(t *testing.T) {
+	const written = `{"outcome":"written"}` + "\n"
+	for text, ok := range map[string]bool{written + written: true, written: false, written + `{"outcome":"unknown"}` + "\n": false} {
+		if err := readResults(iotest.OneByteReader(strings.NewReader(text)), 2, func(int64) {}); (err == nil) != ok {
+			t.Errorf("%q: got %v", text, err)
+		}
 	}
 }
 
@@ -43,10 +71,10 @@ func TestSenderSplitsAnUnevenCountIntoWholeLines(t *testing.T) {
 	defer l.Close()
 	const records = 3003
 	sent := make(chan error, 1)
-	go func() { sent <- sendLines(100)(t.Context(), l.Addr().String(), records) }()
+	go func() { sent <- lines(small()).send(t.Context(), l.Addr().String(), records, nil) }()
 
 	var got strings.Builder
-	for range connections {
+	for range lines(small()).connections {
 		conn, err := l.Accept()
 		if err != nil {
 			t.Fatal(err)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -35,24 +33,6 @@ func manners() []manner {
 	}
 }
 
-// withListener runs work beside a kproxy that has one listener, at at.listen.
-func withListener(ctx context.Context, o options, at placement, keys string, work func(*instance, *process) error) error {
-	in := &instance{binary: o.binary, config: filepath.Join(o.dir, "listener.yaml"), admin: at.admin}
-	text := fmt.Sprintf("clusters: {kfake: {brokers: [%q]}}\nadmin: {address: %q}\nlimits: {max_connections: 20000, buffer_bytes: %dMiB}\nlisteners: [{address: %q, %s}]\n",
-		at.broker, at.admin, o.bufferMiB, at.listen, keys)
-	if err := os.WriteFile(in.config, []byte(text), 0o600); err != nil {
-		return err
-	}
-	p, err := in.start(ctx)
-	if err != nil {
-		return err
-	}
-	if _, err = in.await(ctx, p, "the broker", func(s status) bool { return s.Ready }); err == nil {
-		err = work(in, p)
-	}
-	return p.finish(err)
-}
-
 func benchCrowd(ctx context.Context, o options) error {
 	fmt.Printf("\nA healthy sender on a listener with %d idle connections, and %d that send a byte every %v\n\n", o.idle, o.idle/10, trickleEvery)
 	for _, m := range manners() {
@@ -69,23 +49,14 @@ const (
 	healthyRecords = 5000
 )
 
-func runCrowd(ctx context.Context, o options, m manner) (err error) {
+func runCrowd(ctx context.Context, o options, m manner) error {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
-	at, err := newPlacement(o.dir)
-	if err != nil {
-		return err
-	}
-	b, err := startBroker(ctx, at.broker)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, b.stop()) }()
-	return withListener(ctx, o, at, "protocol: "+m.protocol+m.keys, func(in *instance, p *process) error {
+	return withListener(ctx, o, "protocol: "+m.protocol+m.keys, func(in *instance, p *process, b *broker) error {
 		var total int64
 		healthy := func() (time.Duration, error) {
 			start := time.Now()
-			if err := converse(ctx, at.listen, strings.NewReader(strings.Repeat(m.record, healthyRecords)), io.Discard); err != nil {
+			if err := converse(ctx, in.listeners[0], strings.NewReader(strings.Repeat(m.record, healthyRecords)), io.Discard); err != nil {
 				return 0, err
 			}
 			total += healthyRecords
@@ -99,7 +70,7 @@ func runCrowd(ctx context.Context, o options, m manner) (err error) {
 		}
 		var crowded time.Duration
 		var used usage
-		if err := amidCrowd(ctx, at.listen, m, o.idle, func() (err error) {
+		if err := amidCrowd(ctx, in.listeners[0], m, o.idle, func() (err error) {
 			if crowded, err = healthy(); err != nil {
 				return err
 			}
@@ -153,12 +124,6 @@ func amidCrowd(ctx context.Context, address string, m manner, idle int, work fun
 			}
 		}
 	}
-}
-
-func dial(ctx context.Context, address string) (*net.TCPConn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	tcp, _ := conn.(*net.TCPConn)
-	return tcp, err
 }
 
 // converse sends all of text on a new connection, and copies the replies until kproxy closes it.

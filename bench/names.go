@@ -26,7 +26,7 @@ func benchNames(ctx context.Context, o options) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, topic))
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, topic))
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,11 @@ func benchNames(ctx context.Context, o options) error {
 	at.broker = cluster.ListenAddrs()[0]
 
 	fmt.Printf("\nRecords for %d different topics that do not exist, over %d jsonl connections\n\n", o.names, nameSenders)
-	return withListener(ctx, o, at, "protocol: jsonl", func(_ *instance, p *process) error {
+	_, p, err := o.setup("protocol: jsonl").startReady(ctx, at)
+	if err != nil {
+		return err
+	}
+	return p.finish(func() error {
 		var sent int64
 		for _, total := range []int64{o.names / 10, o.names} { // What is bounded is the same after both.
 			start := time.Now()
@@ -62,7 +66,7 @@ func benchNames(ctx context.Context, o options) error {
 			sent = total
 		}
 		return nil
-	})
+	}())
 }
 
 // sendNames fails unless each of the numbered names is answered as unknown.

@@ -11,29 +11,31 @@ import (
 )
 
 func benchStuck(ctx context.Context, o options) error {
-	both := o.setup(topic, "missing") // records without replies wait for their topic
+	both, st := o.setup(linesTo(topic), linesTo("missing")), lines(small()) // records without replies wait for their topic
 	jam := func(ctx context.Context, in *instance, p *process) error {
 		ctx, cancel := context.WithCancel(ctx)
 		var senders errgroup.Group
-		senders.Go(func() error { return sendLines(100)(ctx, in.listeners[1], math.MaxInt32) })
+		senders.Go(func() error { return st.send(ctx, in.listeners[1], math.MaxInt32, nil) })
 		_, err := in.awaitBackpressure(ctx, p)
 		cancel() // The sockets stay full of what they have sent.
 		_ = senders.Wait()
 		return err
 	}
-	return compare(ctx, o, scenario{
-		title:      "100-byte lines to a healthy topic, beside one that has filled its share of the buffer",
-		send:       sendLines(100),
-		contenders: []contender{both.contender("beside stuck", jam), both.contender("alone", nil)},
-	})
+	_, err := compare(ctx, o, "100-byte lines to a healthy topic, beside one that has filled its share of the buffer", o.records,
+		[]contender{both.contender("beside stuck", st.send, jam).unanswered(), both.contender("alone", st.send, nil).unanswered()}, [2]int{0, 1})
+	return err
 }
+
+const outageTopics = 8
+
+func outageLayout() layout { return layout{topics: outageTopics, partitions: 12} }
 
 // benchOutage tries small records, whose cost is mostly an estimate of the
 // structures around them, and large ones, which fill the buffer with real bytes.
 func benchOutage(ctx context.Context, o options) error {
 	for _, size := range []int64{100, 16_000} {
 		fmt.Printf("\nThe broker is down, and senders push %d MiB of %d-byte lines at %d topics; buffer_bytes is %d MiB\n\n",
-			10*o.bufferMiB, size, topicCount, o.bufferMiB)
+			10*o.bufferMiB, size, outageTopics, o.bufferMiB)
 		if err := runOutage(ctx, o, size); err != nil {
 			return err
 		}
@@ -57,7 +59,11 @@ func runOutage(ctx context.Context, o options, size int64) error {
 		return err
 	}
 	run := outage{options: o, address: at.broker, size: size}
-	if run.instance, err = o.setup(topics()...).place(at); err != nil {
+	var listeners []string
+	for _, name := range outageLayout().names() {
+		listeners = append(listeners, linesTo(name))
+	}
+	if run.instance, err = o.setup(listeners...).place(at); err != nil {
 		return err
 	}
 	if run.process, err = run.start(ctx); err != nil {
@@ -77,7 +83,7 @@ func (o outage) measure(ctx context.Context) error {
 	if _, err := o.await(ctx, o.process, "the outage", func(s status) bool { return !s.Ready }); err != nil {
 		return err
 	}
-	each := 10 * o.bufferMiB << 20 / o.size / topicCount
+	each := 10 * o.bufferMiB << 20 / o.size / outageTopics
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return o.push(ctx, each) })
 	group.Go(func() error {
@@ -95,19 +101,19 @@ func (o outage) measure(ctx context.Context) error {
 func (o outage) push(ctx context.Context, each int64) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, address := range o.listeners {
-		group.Go(func() error { return sendLines(o.size)(ctx, address, each) })
+		group.Go(func() error { return lines(shape{size: int(o.size)}).send(ctx, address, each, nil) })
 	}
 	return group.Wait()
 }
 
 // deliver runs a broker until it has every record and kproxy has been idle for a while.
 func (o outage) deliver(ctx context.Context, each int64, label string, idle time.Duration) (err error) {
-	b, err := startBroker(ctx, o.address)
+	b, err := startBroker(ctx, o.address, outageLayout())
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.stop()) }()
-	if err := o.process.await(ctx, func() error { return b.holds(ctx, each*topicCount) }); err != nil {
+	if err := o.process.await(ctx, func() error { return b.holds(ctx, each*outageTopics) }); err != nil {
 		return err
 	}
 	select {

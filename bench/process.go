@@ -52,6 +52,10 @@ var errHopeless = errors.New("giving up")
 
 // await polls until condition reports no error, for as long as the process lives.
 func (p *process) await(ctx context.Context, condition func() error) error {
+	return await(ctx, p.exited, condition)
+}
+
+func await(ctx context.Context, exited <-chan struct{}, condition func() error) error {
 	for {
 		err := condition()
 		if err == nil || errors.Is(err, errHopeless) {
@@ -60,8 +64,8 @@ func (p *process) await(ctx context.Context, condition func() error) error {
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("%w: %w", context.Cause(ctx), err)
-		case <-p.exited:
-			return fmt.Errorf("the process ended (%s): %w", p.cmd.ProcessState, err)
+		case <-exited:
+			return fmt.Errorf("the process ended: %w", err)
 		case <-time.After(pollInterval):
 		}
 	}

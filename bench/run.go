@@ -1,33 +1,61 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
-const (
-	// warmUpRecords go first and are not timed, so that no contender is charged
-	// for finding the broker and getting a producer id.
-	warmUpRecords = 10_000
-	runTimeout    = 5 * time.Minute
-)
+const runTimeout = 5 * time.Minute
 
-type scenario struct {
-	title      string
-	send       sender
-	contenders []contender
+// contender is a way to get records into Kafka with acks=all, idempotence and no compression.
+type contender struct {
+	name string
+	// start returns once the program takes records. If it is nil, they go straight to the broker.
+	start func(context.Context, placement) (*process, error)
+	send  sender
+	// silent says that the sender gets no replies, so latency ends when the broker has a record.
+	silent bool
+	// discards says that the records are not meant to reach Kafka.
+	discards bool
+	layout   layout // the usual one if zero
+}
+
+func (c contender) unanswered() contender {
+	c.silent = true
+	return c
+}
+
+// placement gives a contender its scratch directory and its addresses.
+type placement struct {
+	dir                   string
+	broker, listen, admin string
+	more                  []string // to listen on, for other topics
+}
+
+func newPlacement(dir string) (placement, error) {
+	addresses, err := freeAddresses(2 + outageTopics)
+	if err != nil {
+		return placement{}, err
+	}
+	return placement{dir: dir, broker: addresses[0], admin: addresses[1], listen: addresses[2], more: addresses[3:]}, nil
 }
 
 // sample is what one run measured.
 type sample struct {
-	records int64
-	elapsed time.Duration // From the first connection until the broker had every record.
-	cpu     time.Duration // The contender's user and system time meanwhile.
-	peakRSS int64         // Bytes.
+	records  int64
+	elapsed  time.Duration // From the first connection until the broker had every record.
+	p50, p99 time.Duration
+	cpu      time.Duration // The contender's user and system time meanwhile.
+	peakRSS  int64         // Bytes.
 }
+
+func (s sample) rate() float64 { return float64(s.records) / s.elapsed.Seconds() }
 
 // result holds one contender's samples, by round.
 type result struct {
@@ -35,78 +63,113 @@ type result struct {
 	samples []sample
 }
 
-// compare runs a scenario, and prints the ratios of its first contender to each of the others.
-func compare(ctx context.Context, o options, s scenario) error {
-	results, err := runRounds(ctx, o.dir, s, o.records, o.rounds)
-	if err != nil {
-		return err
-	}
-	fmt.Printf("\n%s: %d rounds of %d records, median (least to most)\n\n", s.title, o.rounds, o.records)
-	return printTable(os.Stdout, results)
-}
-
-func runRounds(ctx context.Context, dir string, s scenario, records int64, rounds int) ([]result, error) {
-	results := make([]result, len(s.contenders))
-	for round := range rounds {
-		for turn := range s.contenders {
-			i := (round + turn) % len(s.contenders) // Each in turn goes first.
-			c := s.contenders[i]
-			got, err := runOnce(ctx, dir, s.send, c, records)
+// compare runs the contenders in turns, and prints their figures. A ratio is that
+// of a contender to the one named after it.
+func compare(ctx context.Context, o options, title string, records int64, contenders []contender, ratios ...[2]int) ([]result, error) {
+	records = max(records, 1)
+	results := make([]result, len(contenders))
+	for round := range o.rounds {
+		for turn := range contenders {
+			i := (round + turn) % len(contenders) // Each in turn goes first.
+			c := contenders[i]
+			got, err := runOnce(ctx, o, c, records)
 			if err != nil {
-				return nil, fmt.Errorf("%s, round %d, %s: %w", s.title, round+1, c.name, err)
+				return nil, fmt.Errorf("%s, round %d, %s: %w", title, round+1, c.name, err)
 			}
 			fmt.Fprintf(os.Stderr, "round %d: %s took %s\n", round+1, c.name, got.elapsed.Round(time.Millisecond))
 			results[i] = result{c.name, append(results[i].samples, got)}
 		}
 	}
-	return results, nil
+	fmt.Printf("\n%s: %d rounds of %d records, median (least to most)\n\n", title, o.rounds, records)
+	return results, printTable(os.Stdout, results, ratios)
+}
+
+// run is one turn of a contender.
+type run struct {
+	contender
+	broker  *broker
+	process *process // nil without a start
+	address string
+	stored  int64 // what the broker should have by now
 }
 
 // runOnce fails unless the broker ends up with exactly the records sent.
-func runOnce(ctx context.Context, dir string, send sender, c contender, records int64) (_ sample, err error) {
+func runOnce(ctx context.Context, o options, c contender, records int64) (_ sample, err error) {
 	ctx, cancel := context.WithTimeout(ctx, runTimeout)
 	defer cancel()
-	at, err := newPlacement(dir)
+	at, err := newPlacement(o.dir)
 	if err != nil {
 		return sample{}, err
 	}
-
-	b, err := startBroker(ctx, at.broker)
-	if err != nil {
+	open := startBroker
+	if o.kafka != "" {
+		at.broker, open = o.kafka, borrowBroker
+	}
+	r := run{contender: c, address: at.broker}
+	if r.broker, err = open(ctx, at.broker, cmp.Or(c.layout, usualLayout())); err != nil {
 		return sample{}, err
 	}
-	defer func() { err = errors.Join(err, b.stop()) }()
-	p, err := c.start(ctx, at)
-	if err != nil {
+	defer func() { err = errors.Join(err, r.broker.stop()) }()
+	if c.start == nil {
+		return r.measure(ctx, records)
+	}
+	if r.process, err = c.start(ctx, at); err != nil {
 		return sample{}, err
 	}
-
-	got, err := measure(p, records, func(n, total int64) error {
-		if err := send(ctx, at.listen, n); err != nil {
-			return fmt.Errorf("sending: %w", err)
-		}
-		return p.await(ctx, func() error { return b.holds(ctx, total) })
-	})
-	if err := p.finish(err); err != nil {
+	r.address = at.listen
+	got, err := r.measure(ctx, records)
+	if err := r.process.finish(err); err != nil {
 		return sample{}, err
 	}
-	return got, b.holds(ctx, warmUpRecords+records) // Duplicates may have come late.
+	return got, r.broker.holds(ctx, r.stored) // Duplicates may have come late.
 }
 
-// measure times deliver, which sends n records and waits for the broker to hold total.
-func measure(p *process, records int64, deliver func(n, total int64) error) (sample, error) {
-	if err := deliver(warmUpRecords, warmUpRecords); err != nil {
+func (r *run) measure(ctx context.Context, records int64) (sample, error) {
+	// So that no contender is charged for finding the broker and getting a producer id.
+	if err := r.deliver(ctx, records/100+1, nil); err != nil {
 		return sample{}, fmt.Errorf("warming up: %w", err)
 	}
-	before, err := p.usage()
+	before, err := r.usage()
 	if err != nil {
 		return sample{}, err
 	}
+	var m meter
 	start := time.Now()
-	if err := deliver(records, warmUpRecords+records); err != nil {
+	if err := r.deliver(ctx, records, &m); err != nil {
 		return sample{}, err
 	}
 	elapsed := time.Since(start)
-	after, err := p.usage()
-	return sample{records: records, elapsed: elapsed, cpu: after.cpu - before.cpu, peakRSS: after.peakRSS}, err
+	after, err := r.usage()
+	return sample{records, elapsed, m.percentile(50), m.percentile(99), after.cpu - before.cpu, after.peakRSS}, err
+}
+
+func (r *run) usage() (usage, error) {
+	if r.process == nil {
+		return usage{}, nil
+	}
+	return r.process.usage()
+}
+
+// deliver sends records, and waits until the broker has them.
+func (r *run) deliver(ctx context.Context, records int64, m *meter) error {
+	earlier := r.stored
+	if !r.discards {
+		r.stored += records
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return r.send(ctx, r.address, records, m) })
+	if !r.silent { // Its replies time it, so the broker is not asked meanwhile.
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		return r.broker.holds(context.WithoutCancel(ctx), r.stored)
+	}
+	group.Go(func() error {
+		return r.process.await(ctx, func() error {
+			got, err := r.broker.count(ctx)
+			m.done(got - earlier)
+			return judgeCount(got, r.stored, err)
+		})
+	})
+	return group.Wait()
 }

@@ -8,13 +8,12 @@ import (
 )
 
 func benchSpool(ctx context.Context, o options) error {
-	spooled := o.setup(topic)
-	spooled.spool = true
-	return compare(ctx, o, scenario{
-		title:      "100-byte lines over 4 connections, until the broker has them",
-		send:       sendLines(100),
-		contenders: []contender{spooled.contender("spooled", nil), o.setup(topic).contender("unspooled", nil)},
-	})
+	send := lines(small()).send
+	_, err := compare(ctx, o, "100-byte lines over 4 connections, until the broker has them", o.records, []contender{
+		o.setup(linesTo(topic)+spooled).contender("spooled", send, nil).unanswered(),
+		o.setup(linesTo(topic)).contender("unspooled", send, nil).unanswered(),
+	}, [2]int{0, 1})
+	return err
 }
 
 func benchDrain(ctx context.Context, o options) error {
@@ -27,7 +26,7 @@ func benchDrain(ctx context.Context, o options) error {
 		}
 		peaks = append(peaks, mib(got.peakRSS))
 		fmt.Printf("%6.0f MiB on disk: peak RSS %.0f MiB, %.0f thousand records/s\n",
-			mib(onDisk), mib(got.peakRSS), float64(got.records)/got.elapsed.Seconds()/1e3)
+			mib(onDisk), mib(got.peakRSS), got.rate()/1e3)
 	}
 	fmt.Printf("peak RSS, large / small: %.2f\n", peaks[0]/peaks[1])
 	return nil
@@ -41,9 +40,7 @@ func drain(ctx context.Context, o options, size int64) (got sample, onDisk int64
 	if err != nil {
 		return got, 0, err
 	}
-	spooled := o.setup(topic)
-	spooled.spool = true
-	in, err := spooled.place(at)
+	in, err := o.setup(linesTo(topic) + spooled).place(at)
 	if err != nil {
 		return got, 0, err
 	}
@@ -52,7 +49,7 @@ func drain(ctx context.Context, o options, size int64) (got sample, onDisk int64
 		return got, 0, err
 	}
 
-	b, err := startBroker(ctx, at.broker)
+	b, err := startBroker(ctx, at.broker, usualLayout())
 	if err != nil {
 		return got, 0, err
 	}
@@ -76,11 +73,9 @@ func fill(ctx context.Context, in *instance, records int64) (onDisk int64, err e
 	if err != nil {
 		return 0, err
 	}
-	if err := sendLines(100)(ctx, in.listeners[0], records); err != nil {
+	if err := lines(small()).send(ctx, in.listeners[0], records, nil); err != nil {
 		return 0, p.finish(err)
 	}
 	s, err := in.await(ctx, p, "the spool to fill", func(s status) bool { return s.waiting() == records })
 	return s.Spool.Bytes, p.finish(err)
 }
-
-func mib(bytes int64) float64 { return float64(bytes) / (1 << 20) }

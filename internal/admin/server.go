@@ -51,6 +51,7 @@ type Proxy interface {
 func NewHandler(proxy Proxy, routing Routing, users []User) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle(apiPrefix, newGuard(users, newAPI(proxy, routing)))
+	mux.Handle(pprofPrefix, newGuard(users, newProfiles()))
 	mux.Handle("GET /metrics", newMetrics(proxy, routing))
 	mux.HandleFunc("GET /{$}", servePage)
 	mux.HandleFunc("GET /page/{file}", servePage)

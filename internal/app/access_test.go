@@ -82,6 +82,11 @@ func adminDoors() []door {
 		{pattern: "GET /api/v1/progress/{id}", status: 200},
 		{pattern: "GET /api/v1/fleet", status: 200},
 		{pattern: "/api/v1/", status: 404},
+		{pattern: "GET /debug/pprof/{profile...}", status: 200},
+		{pattern: "GET /debug/pprof/cmdline", status: 200},
+		{pattern: "GET /debug/pprof/profile", status: 200},
+		{pattern: "GET /debug/pprof/trace", status: 200},
+		{pattern: "/debug/pprof/", status: 405},
 	}
 }
 
@@ -124,7 +129,8 @@ func (p *proxy) knock(address string, d door, topic, authorization string, want 
 	if strings.HasSuffix(path, "/") {
 		path += "no/such/path"
 	}
-	path = strings.NewReplacer("{topic}", topic, "{route}", topic, "{partition}", "0", "{cluster}", "kproxy", "{id}", "x", "{file}", "main.js", "{$}", "").Replace(path)
+	path = strings.NewReplacer("{topic}", topic, "{route}", topic, "{partition}", "0", "{cluster}", "kproxy", "{id}", "x", "{file}", "main.js", "{$}", "",
+		"{profile...}", "heap", "pprof/profile", "pprof/profile?seconds=1").Replace(path)
 	status, body := p.call(method, "http://"+address+path, authorization, d.contentType, d.body)
 	if status != want || strings.Contains(body, "s3cret") {
 		p.t.Errorf("%s %s with %q: got %d %.200s, want %d and no secret", method, path, authorization, status, body, want)

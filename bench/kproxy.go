@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -12,18 +13,26 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// setup is a kproxy with a lines listener for each of some topics.
+// setup is a configuration of kproxy.
 type setup struct {
 	binary    string
-	topics    []string
-	spool     bool
-	bufferMiB int64
+	listeners []string // the keys of each, less its address
+	limits    string   // keys; none for the defaults
+}
+
+func linesTo(name string) string { return "protocol: lines, topic: " + name }
+
+const spooled = ", spool: true"
+
+// setup has the buffer that the flags choose, and room for any spool or crowd.
+func (o options) setup(listeners ...string) setup {
+	return setup{o.binary, listeners, fmt.Sprintf("buffer_bytes: %dMiB, spool_bytes: 1000GiB, max_connections: 20000, shutdown_timeout: 2s", o.bufferMiB)}
 }
 
 // instance is a setup that has its addresses and its data_dir. It can be started again.
 type instance struct {
 	binary, config, admin string
-	listeners             []string // by topic
+	listeners             []string // their addresses
 }
 
 // place writes the configuration. The first listener gets at.listen.
@@ -32,12 +41,12 @@ func (s setup) place(at placement) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &instance{s.binary, filepath.Join(dir, "kproxy.yaml"), at.admin, append([]string{at.listen}, at.more...)[:len(s.topics)]}
+	in := &instance{s.binary, filepath.Join(dir, "kproxy.yaml"), at.admin, append([]string{at.listen}, at.more...)[:len(s.listeners)]}
 	var text strings.Builder
-	fmt.Fprintf(&text, "clusters: {kfake: {brokers: [%q]}}\nadmin: {address: %q}\n", at.broker, at.admin)
-	fmt.Fprintf(&text, "limits: {buffer_bytes: %dMiB, spool_bytes: 1000GiB, shutdown_timeout: 2s}\nlisteners:\n", s.bufferMiB)
-	for i, name := range s.topics {
-		fmt.Fprintf(&text, "  - {protocol: lines, address: %q, topic: %s, spool: %t}\n", in.listeners[i], name, s.spool)
+	fmt.Fprintf(&text, "clusters: {kafka: {brokers: [%q]}}\nadmin: {address: %q}\n", at.broker, at.admin)
+	fmt.Fprintf(&text, "limits: {%s}\nlisteners:\n", s.limits)
+	for i, keys := range s.listeners {
+		fmt.Fprintf(&text, "  - {address: %q, %s}\n", in.listeners[i], keys)
 	}
 	return in, os.WriteFile(in.config, []byte(text.String()), 0o600)
 }
@@ -49,14 +58,26 @@ func (in *instance) start(ctx context.Context) (*process, error) {
 	}, in.binary, "serve", "--config", in.config)
 }
 
+// startReady returns once kproxy has found its broker.
+func (s setup) startReady(ctx context.Context, at placement) (*instance, *process, error) {
+	in, err := s.place(at)
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := in.start(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if _, err := in.await(ctx, p, "the broker", func(s status) bool { return s.Ready }); err != nil {
+		return nil, nil, p.finish(err)
+	}
+	return in, p, nil
+}
+
 // contender runs prepare, if there is one, before it is measured.
-func (s setup) contender(name string, prepare func(context.Context, *instance, *process) error) contender {
-	return contender{name, func(ctx context.Context, at placement) (*process, error) {
-		in, err := s.place(at)
-		if err != nil {
-			return nil, err
-		}
-		p, err := in.start(ctx)
+func (s setup) contender(name string, send sender, prepare func(context.Context, *instance, *process) error) contender {
+	return contender{name: name, send: send, start: func(ctx context.Context, at placement) (*process, error) {
+		in, p, err := s.startReady(ctx, at)
 		if err == nil && prepare != nil {
 			if err = prepare(ctx, in, p); err != nil {
 				return nil, p.finish(err)
@@ -64,6 +85,24 @@ func (s setup) contender(name string, prepare func(context.Context, *instance, *
 		}
 		return p, err
 	}}
+}
+
+// withListener runs work beside a broker, and a kproxy that has one listener.
+func withListener(ctx context.Context, o options, keys string, work func(*instance, *process, *broker) error) (err error) {
+	at, err := newPlacement(o.dir)
+	if err != nil {
+		return err
+	}
+	b, err := startBroker(ctx, at.broker, usualLayout())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, b.stop()) }()
+	in, p, err := o.setup(keys).startReady(ctx, at)
+	if err != nil {
+		return err
+	}
+	return p.finish(work(in, p, b))
 }
 
 // status is the part of `kproxy status --json` that is needed here.

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+//go:embed peers/*.conf peers/*.yaml
+var peerConfigs embed.FS
+
+// configure writes a peer's configuration for a placement, and returns its path.
+func configure(name string, at placement) (string, error) {
+	text, readErr := peerConfigs.ReadFile("peers/" + name)
+	host, port, err := net.SplitHostPort(at.listen)
+	if err := errors.Join(readErr, err); err != nil {
+		return "", err
+	}
+	blanks := strings.NewReplacer("@DIR@", at.dir, "@BROKER@", at.broker, "@TOPIC@", topic, "@HOST@", host, "@PORT@", port, "@ADMIN@", at.admin)
+	path := filepath.Join(at.dir, name)
+	return path, os.WriteFile(path, []byte(blanks.Replace(string(text))), 0o600)
+}
+
+func rsyslog(st stream) contender {
+	const binary = "/usr/sbin/rsyslogd"
+	return contender{name: "rsyslog", send: st.send, silent: true, start: func(ctx context.Context, at placement) (*process, error) {
+		config, err := configure("rsyslog.conf", at)
+		if err != nil {
+			return nil, err
+		}
+		// Without omkafka, rsyslogd would start all the same and drop every line.
+		if output, err := exec.CommandContext(ctx, binary, "-N1", "-f", config).CombinedOutput(); err != nil {
+			return nil, fmt.Errorf("%w; on Debian: apt-get install rsyslog rsyslog-kafka\n%s", err, output)
+		}
+		return startProcess(ctx, accepting(at.listen), binary, "-n", "-iNONE", "-f", config)
+	}}
+}
+
+// syslogNG runs from the files that peers/fetch.sh unpacked.
+func (o options) syslogNG(st stream) contender {
+	root := filepath.Join(o.peers, "syslog-ng")
+	return contender{name: "syslog-ng", send: st.send, silent: true, start: func(ctx context.Context, at placement) (*process, error) {
+		config, configErr := configure("syslog-ng.conf", at)
+		libraries, err := filepath.Glob(root + "/*/lib/*")
+		more, moreErr := filepath.Glob(root + "/lib/*")
+		if err := errors.Join(configErr, err, moreErr); err != nil {
+			return nil, err
+		}
+		state := filepath.Join(at.dir, "syslog-ng")
+		return startProcess(ctx, accepting(at.listen), "env", "LD_LIBRARY_PATH="+strings.Join(append(libraries, more...), ":"),
+			root+"/usr/sbin/syslog-ng", "--foreground", "--no-caps", "--cfgfile", config, "--module-path", root+"/usr/lib/syslog-ng/3.38",
+			"--persist-file", state+".persist", "--pidfile", state+".pid", "--control", state+".ctl")
+	}}
+}
+
+func (o options) kafkaPixy(connections int64) contender {
+	send := singles("/topics/"+topic+"/messages?sync", connections).send
+	return contender{name: "kafka-pixy", send: send, start: func(ctx context.Context, at placement) (*process, error) {
+		config, err := configure("kafka-pixy.yaml", at)
+		if err != nil {
+			return nil, err
+		}
+		return startProcess(ctx, accepting(at.listen), filepath.Join(o.peers, "kafka-pixy"), "-config", config)
+	}}
+}
+
+func bareHandler(connections int64) contender {
+	return contender{name: "bare handler", send: singles(ownPath, connections).send, discards: true, start: func(ctx context.Context, at placement) (*process, error) {
+		return startRole(ctx, handlerRole, at.listen)
+	}}
+}
+
+func bareLoop(name string, s shape) contender {
+	return contender{name: name, send: orderLoop(s), start: func(ctx context.Context, at placement) (*process, error) {
+		return startRole(ctx, loopRole, at.listen, at.broker)
+	}}
+}
