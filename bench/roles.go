@@ -62,21 +62,22 @@ func serveLoop(ctx context.Context, address, broker string) error {
 		return err
 	}
 	context.AfterFunc(ctx, func() { l.Close() })
-	for ctx.Err() == nil {
+	for {
 		conn, err := l.Accept()
-		if err != nil {
-			continue
+		if errors.Is(err, net.ErrClosed) {
+			return nil
+		} else if err != nil {
+			return err
 		}
 		var s shape
 		var records int64
-		if _, err := fmt.Fscan(conn, &records, &s.size, &s.keyed); err == nil { // else it only asked whether we listen
+		if _, err := fmt.Fscanln(conn, &records, &s.size, &s.keyed); err == nil { // else it only asked whether we listen
 			if err := produce(ctx, broker, s, records, nil); err != nil {
 				return err
 			}
 		}
 		conn.Close()
 	}
-	return nil
 }
 
 // orderLoop is the sender for serveLoop.

@@ -63,8 +63,8 @@ type result struct {
 	samples []sample
 }
 
-// compare runs the contenders in turns, and prints their figures. A ratio is that
-// of a contender to the one named after it.
+// compare runs the contenders in turns, and prints their figures. A ratio has the
+// indexes of two contenders, and divides the first by the second.
 func compare(ctx context.Context, o options, title string, records int64, contenders []contender, ratios ...[2]int) ([]result, error) {
 	records = max(records, 1)
 	results := make([]result, len(contenders))
@@ -126,7 +126,7 @@ func runOnce(ctx context.Context, o options, c contender, records int64) (_ samp
 
 func (r *run) measure(ctx context.Context, records int64) (sample, error) {
 	// So that no contender is charged for finding the broker and getting a producer id.
-	if err := r.deliver(ctx, records/100+1, nil); err != nil {
+	if err := r.deliver(ctx, records/20+1, nil); err != nil {
 		return sample{}, fmt.Errorf("warming up: %w", err)
 	}
 	before, err := r.usage()

@@ -87,7 +87,7 @@ func benchScale(ctx context.Context, o options) error {
 		varied.layout = many
 		contenders = append(contenders, o.kproxyLines(fmt.Sprint(n, " connections"), crowd, ""), wide, varied)
 	}
-	_, err := compare(ctx, o, "Lines over many connections or to many partitions, and jsonl whose topic changes at each record", o.records/4,
+	_, err := compare(ctx, o, "Lines over many connections or to many partitions, and jsonl whose topic changes at each record", o.records/2,
 		contenders, [2]int{0, 3}, [2]int{1, 4}, [2]int{2, 5})
 	return err
 }
