@@ -31,6 +31,7 @@ var errShuttingDown = record.Errorf(record.ShuttingDown, "kproxy is shutting dow
 // Order rests on one rule: whenever the lock is free, no record waits for a
 // lane that is open. Lanes open only in reconsider, which then goes through the
 // queue from its front. So a new record that finds its lane open overtakes nothing.
+// The one exception is gathered batches, which go before anything else does.
 type destination struct {
 	router  *Router
 	cluster *Cluster
@@ -50,6 +51,9 @@ type destination struct {
 	// room has a channel for each kind of sender, with replies or without, that
 	// waits for the destination to be less crowded.
 	room map[bool]chan struct{}
+	// gathered is the small batches at the end of the queue that wait for each other.
+	gathered    []*entry
+	gatherTimer *time.Timer
 
 	topic   *metadata.Topic  // the snapshot in use
 	stream  *producer.Stream // opened for boundTo
@@ -71,6 +75,8 @@ type destination struct {
 
 func newDestination(r *Router, c *Cluster, name record.Destination) *destination {
 	d := &destination{router: r, cluster: c, name: name, room: map[bool]chan struct{}{}, counter: partitioner.NewCounter()}
+	d.gatherTimer = time.AfterFunc(gatherFor, d.notify)
+	d.gatherTimer.Stop()
 	d.mu.Lock() // the watcher may call back before watch is set
 	defer d.mu.Unlock()
 	d.watch = c.watcher.Watch(name.Topic, d.notify)
@@ -174,6 +180,7 @@ func (d *destination) reconsider(now time.Time) {
 	if d.closed {
 		return
 	}
+	d.sendGathered()
 	wasBlocked, wasHopeless, wasTopic, wasStream := d.blocked != nil, d.hopeless, d.topic, d.stream
 	d.topic = d.watch.Topic()
 	d.blocked, d.hopeless = d.obstacle(wasTopic)

@@ -14,6 +14,7 @@ var errEarlierFailed = record.Errorf(record.Unavailable, "an earlier batch of th
 func (d *destination) submit(e *entry) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	gathered := d.gather(e)
 	before := d.bytes
 	d.enqueue(e)
 	d.screen(e, d.router.checkSize)
@@ -21,7 +22,7 @@ func (d *destination) submit(e *entry) {
 	case d.hopeless:
 		d.turnAway(e)
 		return
-	case d.blocked == nil:
+	case d.blocked == nil && !gathered:
 		d.dispatch(e, e.arrived)
 		if e.waiting > 0 && e.batch.Origin.Replies && before > 0 && before >= d.router.budget.HardShare() {
 			d.shed(e)

@@ -23,7 +23,7 @@ func (d *destination) land(e *entry, f *producer.Flight) {
 		close(d.landed)
 		d.landed = nil
 	}
-	if news || d.flights == 0 && d.blocked != nil {
+	if news || d.flights == 0 && (d.blocked != nil || len(d.gathered) > 0) {
 		d.notify()
 	}
 }
@@ -88,6 +88,7 @@ func (d *destination) collect(e *entry, f *producer.Flight) (news bool) {
 func (d *destination) expire(e *entry) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	d.sendGathered()
 	if e.batch.Sequence != nil && e.flying > 0 {
 		return
 	}

@@ -1,0 +1,41 @@
+package route
+
+import "time"
+
+// A request to a broker costs both ends far more than a record in it. So while
+// records are in flight, small batches wait for those to land and then go
+// together. A lone record never waits, and a large batch needs no company.
+const (
+	gatherBelow = 16 // records
+	// gatherFor bounds the wait, so a slow or distant broker does not set the pace.
+	gatherFor = time.Millisecond
+)
+
+// gather reports whether a new batch is to wait for others. If not, those that
+// were waiting have gone ahead of it.
+func (d *destination) gather(e *entry) bool {
+	if len(e.batch.Records) >= gatherBelow || d.flights == 0 || d.blocked != nil || !d.stuckSince.IsZero() {
+		d.sendGathered()
+		return false
+	}
+	if d.gathered = append(d.gathered, e); len(d.gathered) == 1 {
+		d.gatherTimer.Reset(gatherFor)
+	}
+	return true
+}
+
+// sendGathered dispatches what was gathered, as it would have been on arrival.
+func (d *destination) sendGathered() {
+	if len(d.gathered) == 0 {
+		return
+	}
+	d.gatherTimer.Stop()
+	now := time.Now()
+	for _, e := range d.gathered {
+		if e.waiting > 0 {
+			d.dispatch(e, now)
+			d.settle(e)
+		}
+	}
+	d.gathered = nil
+}
