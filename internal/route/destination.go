@@ -53,7 +53,7 @@ type destination struct {
 	room map[bool]chan struct{}
 	// gathered is the small batches at the end of the queue that wait for each other.
 	gathered    []*entry
-	gatherTimer *time.Timer
+	gatherTimer *time.Timer // nil until first needed
 
 	topic   *metadata.Topic  // the snapshot in use
 	stream  *producer.Stream // opened for boundTo
@@ -75,8 +75,6 @@ type destination struct {
 
 func newDestination(r *Router, c *Cluster, name record.Destination) *destination {
 	d := &destination{router: r, cluster: c, name: name, room: map[bool]chan struct{}{}, counter: partitioner.NewCounter()}
-	d.gatherTimer = time.AfterFunc(gatherFor, d.notify)
-	d.gatherTimer.Stop()
 	d.mu.Lock() // the watcher may call back before watch is set
 	defer d.mu.Unlock()
 	d.watch = c.watcher.Watch(name.Topic, d.notify)

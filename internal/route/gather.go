@@ -18,7 +18,10 @@ func (d *destination) gather(e *entry) bool {
 		d.sendGathered()
 		return false
 	}
-	if d.gathered = append(d.gathered, e); len(d.gathered) == 1 {
+	switch d.gathered = append(d.gathered, e); {
+	case d.gatherTimer == nil:
+		d.gatherTimer = time.AfterFunc(gatherFor, d.notify)
+	case len(d.gathered) == 1:
 		d.gatherTimer.Reset(gatherFor)
 	}
 	return true
