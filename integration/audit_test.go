@@ -27,7 +27,7 @@ func TestAuditNamesTheHashOfRealClients(t *testing.T) {
 	// Each client has its default partitioner.
 	for hash, fill := range map[string]func(t *testing.T, topic string){
 		"crc32": func(t *testing.T, topic string) {
-			kcat := exec.Command("kcat", "-P", "-b", strings.Join(c.Addrs(), ","), "-t", topic, "-K", "\t")
+			kcat := exec.Command(installed(t, "kcat", "kcat"), "-P", "-b", strings.Join(c.Addrs(), ","), "-t", topic, "-K", "\t")
 			kcat.Stdin = asLines(records)
 			_, err := child.Output(await.Context(t), kcat)
 			must(t, err)

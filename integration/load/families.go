@@ -54,10 +54,7 @@ func HTTPBatch() Family {
 // Lines sends a key, a tab and a value on each line.
 func Lines() Family {
 	return Framed("lines", `key_separator: "\t"`, history.Shape{Keys: keys, ValueBytes: valueBytes}, func(out []byte, r kgo.Record) []byte {
-		if r.Key != nil {
-			out = append(append(out, r.Key...), '\t')
-		}
-		return append(append(out, r.Value...), '\n')
+		return append(appendKeyed(out, r), '\n')
 	})
 }
 
