@@ -66,7 +66,7 @@ func (o options) kafkaPixy(connections int64) contender {
 		if err != nil {
 			return nil, err
 		}
-		return startProcess(ctx, accepting(at.listen), filepath.Join(o.peers, "kafka-pixy"), "-config", config)
+		return startGo(ctx, at.listen, filepath.Join(o.peers, "kafka-pixy"), "-config", config)
 	}}
 }
 

@@ -47,6 +47,12 @@ func startProcess(ctx context.Context, ready func() error, program string, args 
 	return p, nil
 }
 
+// startGo runs a Go program that listens on address. Its collector gets the most
+// room that kproxy ever gives its own.
+func startGo(ctx context.Context, address, program string, args ...string) (*process, error) {
+	return startProcess(ctx, accepting(address), "env", append([]string{"GOGC=400", program}, args...)...)
+}
+
 // errHopeless marks a condition that can no longer come true.
 var errHopeless = errors.New("giving up")
 

@@ -26,7 +26,7 @@ func startRole(ctx context.Context, role, address string, more ...string) (*proc
 	if err != nil {
 		return nil, err
 	}
-	return startProcess(ctx, accepting(address), self, append([]string{roleCommand, role, address}, more...)...)
+	return startGo(ctx, address, self, append([]string{roleCommand, role, address}, more...)...)
 }
 
 func playRole(ctx context.Context, role, address string, more []string) error {

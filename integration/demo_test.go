@@ -23,6 +23,8 @@ var (
 
 func TestDemoCommandsWorkAsPasted(t *testing.T) {
 	t.Parallel()
+	installed(t, "curl", "curl")
+	installed(t, "nc", "netcat-openbsd")
 	demo := kproxy.Start(t, "demo")
 	var banner string
 	demo.Await(t, "the demo has printed what to try", func(context.Context) error {

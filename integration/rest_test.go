@@ -126,7 +126,7 @@ func TestConfluentsRESTClientWorksUnchanged(t *testing.T) {
 // curlREST posts a body with curl, and requires a status.
 func curlREST(t *testing.T, url, contentType, body string, status int) (reply restReply) {
 	t.Helper()
-	cmd := exec.Command("curl", "-sS", "--noproxy", "*", "-w", "%{http_code}", "-H", "Content-Type: application/"+contentType, "--data-binary", "@-", url)
+	cmd := exec.Command(installed(t, "curl", "curl"), "-sS", "--noproxy", "*", "-w", "%{http_code}", "-H", "Content-Type: application/"+contentType, "--data-binary", "@-", url)
 	cmd.Stdin = strings.NewReader(body)
 	out, err := child.Output(t.Context(), cmd)
 	must(t, err)

@@ -10,6 +10,7 @@ import (
 )
 
 func main() {
+	paceCollector()
 	ctx, stop := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)

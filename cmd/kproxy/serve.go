@@ -88,7 +88,6 @@ func reloadOn(ctx context.Context, hangups <-chan os.Signal, proxy *app.App, fil
 }
 
 func runProxy(ctx context.Context, proxy *app.App) error {
-	paceCollector(ctx)
 	err := proxy.Run(ctx)
 	if errors.Is(err, app.ErrLost) {
 		return errReported // the last log line has to stay the last

@@ -4,7 +4,8 @@ import "time"
 
 // A request to a broker costs both ends far more than a record in it. So while
 // records are in flight, small batches wait for those to land and then go
-// together. A lone record never waits, and a large batch needs no company.
+// together. A record for an idle topic never waits, and a large batch needs no
+// company.
 const (
 	gatherBelow = 16 // records
 	// gatherFor bounds the wait, so a slow or distant broker does not set the pace.
@@ -14,7 +15,9 @@ const (
 // gather reports whether a new batch is to wait for others. If not, those that
 // were waiting have gone ahead of it.
 func (d *destination) gather(e *entry) bool {
-	if len(e.batch.Records) >= gatherBelow || d.flights == 0 || d.blocked != nil || !d.stuckSince.IsZero() {
+	// A topic in trouble may have to shed the batch, which is decided on arrival.
+	troubled := d.blocked != nil || !d.stuckSince.IsZero() || d.bytes >= d.router.budget.HardShare()
+	if len(e.batch.Records) >= gatherBelow || d.flights == 0 || troubled {
 		d.sendGathered()
 		return false
 	}

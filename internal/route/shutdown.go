@@ -94,8 +94,7 @@ func (d *destination) withEntries(visit func(*entry)) {
 func (d *destination) shutDown() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.sendGathered()
-	d.blocked = errShuttingDown
+	d.blocked, d.gathered = errShuttingDown, nil // so those are certainly not written
 	unacknowledged := record.Errorf(record.Timeout, "kproxy shut down before %v acknowledged the record; it may have been written", d.name)
 	d.eachEntry(func(e *entry) {
 		if e.batch.Origin.Replies {
