@@ -110,7 +110,8 @@ func (r *run) neverRead() string {
 	spec := r.Spec(r.member(), 0, jsonl+r.random.IntN(2)) // the next is its spooled twin
 	c := &deaf{gate: newGate()}
 	defer c.open()
-	spec.Rate = 50_000
+	// The kernel may buffer tens of megabytes each way. Long ids fill that with few records.
+	spec.Rate, spec.Family.Dial = 50_000, load.JSONLWithID(strings.Repeat("i", 1000)).Dial
 	spec.Family = wrapped(spec.Family, func(inner load.Client) load.Client {
 		c.Client = inner
 		return c

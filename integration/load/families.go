@@ -25,12 +25,15 @@ const (
 )
 
 // JSONL pipelines record objects.
-func JSONL() Family {
+func JSONL() Family { return JSONLWithID("") }
+
+// JSONLWithID gives every record that id, unless it is empty. Replies repeat it.
+func JSONLWithID(id string) Family {
 	return Family{
 		Name: "jsonl", Protocol: "jsonl", Replies: true, MaxBatch: maxBatch,
 		Shape: history.Shape{Keys: keys, Headers: true, ValueBytes: valueBytes},
 		Dial: overTCP(func(s socket) Client {
-			return &jsonlClient{socket: s, results: json.NewDecoder(s.in)}
+			return &jsonlClient{socket: s, id: id, results: json.NewDecoder(s.in)}
 		}),
 	}
 }
@@ -129,11 +132,15 @@ func (c *framedClient) Receive() ([]sender.Result, error) {
 
 type jsonlClient struct {
 	socket
+	id      string
 	results *json.Decoder
 }
 
 func (c *jsonlClient) Send(records []kgo.Record) error {
 	out, err := c.objects(records)
+	if c.id != "" {
+		out = bytes.ReplaceAll(out, []byte("}\n"), fmt.Appendf(nil, `,"id":%q}`+"\n", c.id))
+	}
 	if err == nil {
 		_, err = c.Write(out)
 	}
