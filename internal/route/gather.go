@@ -8,6 +8,8 @@ import "time"
 // company.
 const (
 	gatherBelow = 16 // records
+	// gatherMost batches are worth a request. Waiting for more leaves the CPU idle.
+	gatherMost = 32
 	// gatherFor bounds the wait, so a slow or distant broker does not set the pace.
 	gatherFor = time.Millisecond
 )
@@ -17,7 +19,7 @@ const (
 func (d *destination) gather(e *entry) bool {
 	// A topic in trouble may have to shed the batch, which is decided on arrival.
 	troubled := d.blocked != nil || !d.stuckSince.IsZero() || d.bytes >= d.router.budget.HardShare()
-	if len(e.batch.Records) >= gatherBelow || d.flights == 0 || troubled {
+	if len(e.batch.Records) >= gatherBelow || len(d.gathered) == gatherMost || d.flights == 0 || troubled {
 		d.sendGathered()
 		return false
 	}

@@ -50,6 +50,12 @@ func TestSmallBatchesWaitForEachOther(t *testing.T) {
 		synctest.Wait()
 		equal(t, "records stored", k.sizes("t")[1], 10)
 	})
+	scenario(t, "enough of them go at once", func(t *testing.T) {
+		k, r, _ := busy(t)
+		trickle(r, 1, 2+gatherMost)
+		equal(t, "records stored", k.sizes("t")[1], 2+gatherMost)
+		k.wantNumbers("t", 1, 2+gatherMost)
+	})
 	scenario(t, "a large batch does not overtake them", func(t *testing.T) {
 		k, r, _ := busy(t)
 		trickle(r, 1, 10)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"kproxy/internal/ingest"
-	"kproxy/internal/ingest/recordjson"
 	"kproxy/internal/record"
 )
 
@@ -110,10 +109,9 @@ func (x *exchange) write(p []byte) {
 
 // reply answers with one result object.
 func (x *exchange) reply(status int, result record.Result) {
-	var encoder recordjson.Encoder
 	out := x.buffers.Get(512)
 	x.begin(status)
-	x.write(append(encoder.Append(out[:0], &result, nil), '\n'))
+	x.write(append(x.conn.encoder.Append(out[:0], &result, nil), '\n'))
 	x.buffers.Put(out)
 }
 

@@ -65,6 +65,23 @@ func zipped(text string) string {
 	return out.String()
 }
 
+// net/http reads one byte ahead during a request, which must not cost the next one anything.
+func TestPipelinedRequestsAreAnsweredAfterAHalfClose(t *testing.T) {
+	sink := &it.Sink{}
+	l := start(t, it.Options(sink))
+	var text strings.Builder
+	var want []string
+	for i := range 200 {
+		value := strings.Repeat("x", i)
+		fmt.Fprintf(&text, "POST /v1/topics/t HTTP/1.1\r\nHost: h\r\nContent-Length: %d\r\n\r\n%s", i, value)
+		want = append(want, `t null="`+value+`"`)
+	}
+	if n := strings.Count(it.Exchange(t, l.Addr().String(), text.String()), `"outcome":"written"`); n != len(want) {
+		t.Errorf("%d requests were answered written, want %d", n, len(want))
+	}
+	it.Equal(t, sink.Records(), want...)
+}
+
 func TestOneRecord(t *testing.T) {
 	full := strings.Repeat("x", 100_000)
 	for name, c := range map[string]struct {

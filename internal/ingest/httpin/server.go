@@ -123,10 +123,22 @@ type connKey struct{}
 // conn is a connection and its state within net/http.
 type conn struct {
 	*ingest.Conn
-	gone chan struct{}
+	gone    chan struct{}
+	encoder recordjson.Encoder // of the request under way
+	skipped bool               // the last Read
 
 	mu    sync.Mutex
 	state http.ConnState
+}
+
+// Read returns at once, with nothing, from a read of one byte. net/http leaves one
+// pending during each request to notice a hang-up, which cancels nothing here, and
+// pays a system call and two wake-ups for it. A reader that does want the byte asks again.
+func (c *conn) Read(p []byte) (int, error) {
+	if c.skipped = len(p) == 1 && !c.skipped; c.skipped {
+		return 0, nil
+	}
+	return c.Conn.Read(p)
 }
 
 func connOf(r *http.Request) *conn {
