@@ -116,7 +116,16 @@ func TestKafkaProducersOfEveryAge(t *testing.T) {
 				d.ClientID, d.Codec = codec, codec
 				want[d] = true
 			}
-			if got := tap.dialects(); !maps.Equal(got, want) {
+			got := tap.dialects()
+			if strings.HasPrefix(client.name, "kcat") {
+				// librdkafka leaves a batch uncompressed if that is smaller, and timing decides what a batch holds.
+				for _, codec := range job.codecs[1:] {
+					plain := client.want
+					plain.ClientID, plain.Codec = codec, "none"
+					delete(got, plain)
+				}
+			}
+			if !maps.Equal(got, want) {
 				t.Errorf("the client spoke\n%+v, want\n%+v", got, want)
 			}
 		})
