@@ -205,6 +205,11 @@ var damageTwists = []twist{
 	damagedRecords("a record that is cut short", func(plain []byte) []byte { return plain[:len(plain)-1] }),
 	damagedRecords("a byte after the last record", func(plain []byte) []byte { return append(plain, 0) }),
 	damagedRecords("a record of the wrong length", func(plain []byte) []byte { plain[0] ^= 2; return plain }),
+	damagedRecords("a byte after a record's headers", func(plain []byte) []byte {
+		length, n := binary.Varint(plain)
+		end := n + int(length)
+		return slices.Concat(binary.AppendVarint(nil, length+1), plain[n:end], []byte{0}, plain[end:])
+	}),
 
 	damagedRecord("a record with the wrong offset", func(r *kmsg.Record) { r.OffsetDelta += 3 }),
 	damagedRecord("a record with attributes", func(r *kmsg.Record) { r.Attributes = 1 }),

@@ -30,6 +30,19 @@ func (r Record) IsTombstone() bool {
 	return body.VarintBytes() == nil
 }
 
+// IsWellFormed reports whether a key, a value and headers fill Body exactly.
+func (r Record) IsWellFormed() bool {
+	body := kbin.Reader{Src: r.Body}
+	body.VarintBytes()
+	body.VarintBytes()
+	headers := body.Varint()
+	for ; headers > 0 && body.Ok(); headers-- {
+		body.Span(int(body.Varint())) // A header's name cannot be null.
+		body.VarintBytes()
+	}
+	return headers == 0 && body.Ok() && len(body.Src) == 0
+}
+
 // Unpack returns the record's fields. Its key and value point into Body.
 func (r Record) Unpack() record.Record {
 	body := kbin.Reader{Src: r.Body}

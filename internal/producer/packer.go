@@ -116,7 +116,7 @@ func (t *tools) isWellFormed(it *item, allowed func(kafkawire.Record) bool) bool
 	good, offset := it.entry.First == 0, int64(0)
 	t.decoder.Limit = it.Batch.Inflated
 	err := t.decoder.Each(&it.entry, func(r kafkawire.Record) bool {
-		good = good && r.Offset == offset && allowed(r)
+		good = good && r.Offset == offset && r.IsWellFormed() && allowed(r)
 		offset++
 		return good
 	})

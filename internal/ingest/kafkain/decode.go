@@ -201,7 +201,8 @@ func (d *decoder) record(data []byte, firstTimestamp int64) *failure {
 		if f := d.countItem(); f != nil {
 			return f
 		}
-		rec.Headers = append(rec.Headers, record.Header{Name: r.VarintString(), Value: r.VarintBytes()})
+		name := r.Span(int(r.Varint())) // A header's name cannot be null.
+		rec.Headers = append(rec.Headers, record.Header{Name: string(name), Value: r.VarintBytes()})
 	}
 	if !r.Ok() || len(r.Src) > 0 || headers < 0 {
 		return malformed("a record's fields do not add up to its size")

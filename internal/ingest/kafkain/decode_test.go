@@ -79,6 +79,7 @@ func TestDamageIsNeverTakenForFewerRecords(t *testing.T) {
 func TestBadBatches(t *testing.T) {
 	edited := func(edit func(*kmsg.RecordBatch)) []byte { return kt.Batch(kt.None, kt.Values("a"), edit) }
 	manyHeaders := kbin.AppendVarintBytes(nil, kbin.AppendVarint([]byte{0, 0, 0, 1, 1}, 1<<30))
+	nullName := kbin.AppendVarintBytes(nil, []byte{0, 0, 0, 1, 1, 2, 1, 1})
 	for _, c := range []struct {
 		name string
 		data []byte
@@ -87,6 +88,7 @@ func TestBadBatches(t *testing.T) {
 		{"no records", nil, kerr.InvalidRecord},
 		{"a declared count of records", edited(func(b *kmsg.RecordBatch) { b.NumRecords = 1 << 30 }), kerr.InvalidRecord},
 		{"a declared count of headers", edited(func(b *kmsg.RecordBatch) { b.Records = manyHeaders }), kerr.InvalidRecord},
+		{"a header with a null name", edited(func(b *kmsg.RecordBatch) { b.Records = nullName }), kerr.InvalidRecord},
 		{"an unknown format", edited(func(b *kmsg.RecordBatch) { b.Magic = 3 }), kerr.CorruptMessage},
 		{"an unknown codec", edited(func(b *kmsg.RecordBatch) { b.Attributes = 5 }), kerr.UnsupportedCompressionType},
 		{"a transaction's batch", edited(func(b *kmsg.RecordBatch) { b.Attributes = 0x10 }), kerr.TransactionalIDAuthorizationFailed},
