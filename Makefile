@@ -25,9 +25,14 @@ MODULES := . integration
 SKIPS ?=
 GOTEST := go run ./testenv/gotest -skips '$(SKIPS)'
 
+# This test runs by itself, without the race detector. Its many senders share a process with its relay to Kafka, and
+# under the detector they take every core, so that the relay carries nothing. The binary that it measures never has one.
+MEMORY_TEST := TestCatchingUpStaysWithinTheMemoryBound
+MEMORY := $(GOTEST) -C integration -- -race=false -v -count=1 -timeout 20m -tags compat ./pressure -run '^$(MEMORY_TEST)$$'
+
 # Go's test cache cannot see the sources of the binary that these tests build, hence -count=1.
 # Scenarios mostly wait on Kafka, so more of them than there are cores can run at once. TestChaos is `make chaos`.
-INTEGRATION := $(GOTEST) -C integration -- -v -count=1 -p 1 -parallel 4 -skip '^TestChaos$$'
+INTEGRATION := $(GOTEST) -C integration -- -v -count=1 -p 1 -parallel 4 -skip '^(TestChaos|$(MEMORY_TEST))$$'
 
 # A build tag only adds files to a package. So that `make compat` repeats nothing, it names the tests in those files.
 COMPAT_FILES = $(shell grep -rl --include='*_test.go' '^//go:build compat' integration)
@@ -53,11 +58,13 @@ integration:
 
 compat:
 	@$(INTEGRATION) -timeout 40m -tags compat -run '^($(COMPAT_TESTS))$$' $(COMPAT_PACKAGES) $(ARGS)
+	@$(MEMORY) $(ARGS)
 
 # Of the product's packages, it runs those whose tests have a full count.
 soak:
 	KPROXY_SOAK=1 go test -count=1 -timeout 2h $(sort $(dir $(shell grep -rl --include='*.go' KPROXY_SOAK ./cmd ./internal)))
 	KPROXY_SOAK=1 $(INTEGRATION) -timeout 2h -tags compat ./... $(ARGS)
+	KPROXY_SOAK=1 $(MEMORY) $(ARGS)
 
 # Every wait has a bound of its own, so the run needs none. CI makes it fail, and not skip, if Kafka cannot run.
 chaos:
