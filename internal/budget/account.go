@@ -115,12 +115,15 @@ func (a *Account) Await(need Need, giveUp <-chan time.Time) bool {
 		a.setStarved(&starved, a.mayBorrow(need))
 		if starved {
 			freed = a.budget.freed
+		} else if need.Yields && !a.StandAside() {
+			return false
 		}
 		select {
 		case <-a.settled:
 		case <-freed:
 		case <-recheck.C:
-			if need.Yields && !starved && a.ShouldYield() {
+			stillStuck := need.Yields && !starved && !a.mayBorrow(need)
+			if stillStuck && a.ShouldYield() {
 				return false
 			}
 		case <-giveUp:
@@ -149,6 +152,18 @@ func (a *Account) setStarved(was *bool, is bool) {
 
 // ShouldYield reports whether the account holds input while others want memory.
 func (a *Account) ShouldYield() bool { return a.held > 0 && a.budget.Wanted() }
+
+// StandAside comes before a wait for a topic or a peer, by a sender that can be refused. It lets
+// the overdraft pass on at once. Otherwise each such request would keep all others from it for a while.
+// It reports false if the sender must give up instead, because the overdraft cannot pass until its input is freed.
+func (a *Account) StandAside() bool {
+	if a.budget.overdraft.Load() != a || a.submitted.Load() > 0 {
+		return true
+	}
+	mustGiveUp := a.budget.isAllTaken() && a.ShouldYield()
+	a.budget.offerOverdraft()
+	return !mustGiveUp
+}
 
 // Free gives back n bytes that were held.
 func (a *Account) Free(n int64) {

@@ -141,7 +141,15 @@ func (b *Budget) mayTakeOverdraftOver() bool {
 		return true
 	}
 	unusedFor := time.Since(time.Unix(0, b.overdrawnAt.Load()))
-	return unusedFor >= StallAfter && b.used.Load() < b.limit
+	return unusedFor >= StallAfter && !b.isAllTaken()
+}
+
+func (b *Budget) isAllTaken() bool { return b.used.Load() >= b.limit }
+
+// offerOverdraft makes the overdraft count as long unused, until it is next used.
+func (b *Budget) offerOverdraft() {
+	b.overdrawnAt.Store(0)
+	signal(b.freed)
 }
 
 func (b *Budget) endOverdraft(a *Account) {

@@ -58,6 +58,17 @@ func TestTheReserve(t *testing.T) {
 			t.Errorf("it passed after %v", time.Since(start))
 		}
 	})
+	withSharedPartFull(t, "a sender that is no longer stuck does not give way", func(t *testing.T, b *Budget) {
+		a, hog, start := open(b), open(b), time.Now()
+		a.Try(Need{Bytes: 4096})
+		hog.Try(Need{Bytes: 1 << 20})
+		go open(b).Await(Need{Bytes: 1 << 20}, time.After(StallAfter/2))
+		isLookingUp := func() bool { return time.Since(start) < RecheckEvery/2 }
+		if !a.Await(Need{Bytes: 1 << 20, Stuck: isLookingUp, Yields: true}, nil) {
+			t.Errorf("it gave way after %v", time.Since(start))
+		}
+		time.Sleep(StallAfter)
+	})
 	withSharedPartFull(t, "only a sender that could use it makes memory wanted, and stuck input then gives way", func(t *testing.T, b *Budget) {
 		hog, gaveUp := open(b), make(chan bool)
 		hog.Try(Need{Bytes: limit / 4})

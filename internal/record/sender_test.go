@@ -20,19 +20,30 @@ const (
 	testTimeout = 10 * time.Second
 )
 
-// testSink writes at once, except to the topic "stuck".
+// testSink writes at once, except to the topic "stuck". The topic "crowded" never has
+// room, and the topic "new" counts as stuck until it has been looked up.
 type testSink struct {
 	budget   *budget.Budget
 	rejected atomic.Int64
+	lookedUp atomic.Bool
 	mu       sync.Mutex
 	stuck    []*Batch
 	freed    bool
 }
 
-func (*testSink) Crowded(string, Policy) <-chan struct{}        { return nil }
-func (*testSink) Stuck(topic string, _ []Record, _ Policy) bool { return topic == "stuck" }
-func (s *testSink) MayDivert(string) bool                       { return false }
-func (s *testSink) Reject(_ Origin, _ string, n int, _ *Error)  { s.rejected.Add(int64(n)) }
+func (*testSink) Crowded(topic string, _ Policy) <-chan struct{} {
+	if topic == "crowded" {
+		return make(chan struct{})
+	}
+	return nil
+}
+
+func (s *testSink) Stuck(topic string, _ []Record, _ Policy) bool {
+	return topic == "stuck" || topic == "new" && !s.lookedUp.Load()
+}
+
+func (s *testSink) MayDivert(string) bool                      { return false }
+func (s *testSink) Reject(_ Origin, _ string, n int, _ *Error) { s.rejected.Add(int64(n)) }
 
 func (s *testSink) Submit(b *Batch) {
 	s.mu.Lock()

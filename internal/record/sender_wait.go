@@ -32,6 +32,9 @@ func (s *Sender) Admit(topic string) *Error {
 func (s *Sender) awaitTopic(topic string, room <-chan struct{}, giveUp <-chan time.Time) bool {
 	var recheck <-chan time.Time
 	if s.origin.WhenFull == Refuse && s.account.Held() > 0 {
+		if !s.account.StandAside() {
+			return false
+		}
 		ticker := time.NewTicker(budget.RecheckEvery)
 		defer ticker.Stop()
 		recheck = ticker.C
@@ -91,6 +94,9 @@ func (s *Sender) AwaitPeer(done <-chan struct{}) {
 	case <-done:
 		return
 	default:
+	}
+	if !s.account.StandAside() {
+		return
 	}
 	start := time.Now()
 	defer func() { s.waited += time.Since(start) }()
