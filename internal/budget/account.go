@@ -94,7 +94,13 @@ func (a *Account) TryShared(n int64) bool {
 	return true
 }
 
-func (a *Account) mayBorrow(need Need) bool { return a.submitted.Load() == 0 && !need.isStuck() }
+// mayBorrow reports whether the reserve is open to a need, or is likely to be soon.
+func (a *Account) mayBorrow(need Need) bool {
+	if a.submitted.Load() > 0 || need.isStuck() {
+		return false
+	}
+	return !need.Batch || a.budget.mayOverdraw(need.Bytes) || a.budget.veryLargeBatchesFlow()
+}
 
 // Force takes n bytes, whatever is free.
 func (a *Account) Force(n int64) {
@@ -109,8 +115,8 @@ func (a *Account) Await(need Need, giveUp <-chan time.Time) bool {
 	starved := false
 	defer func() { a.setStarved(&starved, false) }()
 	for {
-		// Any other account waits for its own batches. So stuck senders are not
-		// woken by every batch of the healthy ones.
+		// Any other account waits for its own batches, or looks again later.
+		// So stuck senders are not woken by every batch of the healthy ones.
 		var freed chan struct{}
 		a.setStarved(&starved, a.mayBorrow(need))
 		if starved {
@@ -153,10 +159,11 @@ func (a *Account) setStarved(was *bool, is bool) {
 // ShouldYield reports whether the account holds input while others want memory.
 func (a *Account) ShouldYield() bool { return a.held > 0 && a.budget.Wanted() }
 
-// StandAside comes before a wait for a topic or a peer, by a sender that can be refused. It lets
-// the overdraft pass on at once. Otherwise each such request would keep all others from it for a while.
+// StandAside comes before a wait that the overdraft cannot shorten, by a sender that can be refused. It
+// lets the overdraft pass on at once. Otherwise each such request would keep all others from it for a while.
 // It reports false if the sender must give up instead, because the overdraft cannot pass until its input is freed.
 func (a *Account) StandAside() bool {
+	// A sender with batches outstanding waits for those, and its turn ends when they are settled.
 	if a.budget.overdraft.Load() != a || a.submitted.Load() > 0 {
 		return true
 	}
@@ -177,6 +184,9 @@ func (a *Account) Free(n int64) {
 
 // Submit turns n bytes that were held into the cost of a batch.
 func (a *Account) Submit(n int64) {
+	if a.budget.isVeryLarge(n) {
+		a.budget.veryLargeAt.Store(time.Now().UnixNano())
+	}
 	a.held -= n
 	a.submitted.Add(n)
 	a.budget.submitted.Add(n)

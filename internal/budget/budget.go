@@ -16,6 +16,9 @@ import (
 	"time"
 )
 
+// veryLargeStallAfter is StallAfter for very large batches, each of which takes a while to write.
+const veryLargeStallAfter = 5 * time.Second
+
 // Budget is an amount of memory. Senders take from it through an Account each.
 type Budget struct {
 	limit     int64
@@ -26,8 +29,10 @@ type Budget struct {
 	starved atomic.Int64  // how many accounts wait that could use the reserve
 	freed   chan struct{} // wakes one of those, which wakes the next
 
+	overdrawing sync.Mutex              // keeps two accounts from taking the same turn
 	overdraft   atomic.Pointer[Account] // the account that has it, or nil
 	overdrawnAt atomic.Int64            // when that last used it, in Unix nanoseconds
+	veryLargeAt atomic.Int64            // when a very large batch was last submitted, in Unix nanoseconds
 
 	lifted chan struct{}
 	lift   sync.Once
@@ -92,7 +97,14 @@ func (b *Budget) lendSmall(n, held int64) bool {
 // since it would use up the reserve if it got stuck.
 func (b *Budget) mayOverdraw(n int64) bool {
 	others := b.submitted.Load()
-	return n <= b.limit/4+b.limit/16 || others == 0 || others+n <= b.Shared()
+	return !b.isVeryLarge(n) || others == 0 || others+n <= b.Shared()
+}
+
+func (b *Budget) isVeryLarge(n int64) bool { return n > b.limit/4+b.limit/16 }
+
+// veryLargeBatchesFlow reports whether one found room lately. The next is then worth waiting for.
+func (b *Budget) veryLargeBatchesFlow() bool {
+	return time.Since(time.Unix(0, b.veryLargeAt.Load())) < veryLargeStallAfter
 }
 
 // force takes n bytes for an account, whatever is free.
@@ -121,6 +133,8 @@ func (b *Budget) repay(a *Account, has int64) {
 // overdraw lets one account at a time finish its request, whatever is free.
 // Otherwise half-read requests could fill the budget and wait for each other.
 func (b *Budget) overdraw(a *Account, n int64) bool {
+	b.overdrawing.Lock()
+	defer b.overdrawing.Unlock()
 	if holder := b.overdraft.Load(); holder != a {
 		if holder != nil && !b.mayTakeOverdraftOver() {
 			return false

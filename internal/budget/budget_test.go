@@ -69,6 +69,19 @@ func TestTheReserve(t *testing.T) {
 		}
 		time.Sleep(StallAfter)
 	})
+	withSharedPartFull(t, "an overdraft that fills the budget is given up only if it is wanted and has no batch", func(t *testing.T, b *Budget) {
+		a := open(b)
+		a.Try(Need{Bytes: limit / 2})
+		alone := a.StandAside()
+		go open(b).Await(Need{Bytes: 1 << 20}, time.After(StallAfter))
+		time.Sleep(time.Millisecond)
+		wanted := a.StandAside()
+		a.Submit(100)
+		if withBatch := a.StandAside(); !alone || wanted || !withBatch {
+			t.Errorf("it may wait when alone: %t, when wanted: %t, and with a batch: %t", alone, wanted, withBatch)
+		}
+		time.Sleep(StallAfter)
+	})
 	withSharedPartFull(t, "only a sender that could use it makes memory wanted, and stuck input then gives way", func(t *testing.T, b *Budget) {
 		hog, gaveUp := open(b), make(chan bool)
 		hog.Try(Need{Bytes: limit / 4})

@@ -161,7 +161,7 @@ func (e *Encoder) await(lookup *schema.Lookup) (*schema.Schema, *schema.Failure)
 
 // AwaitSchema waits for a look-up for as long as a sender with replies may.
 func AwaitSchema(sender *record.Sender, lookup *schema.Lookup) (*schema.Schema, *schema.Failure) {
-	sender.AwaitPeer(lookup.Done())
+	sender.AwaitPeer(lookup.Done(), lookup.Began())
 	return lookup.WaitUntilAged(0)
 }
 

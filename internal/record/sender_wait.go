@@ -89,13 +89,15 @@ func (s *Sender) GiveRoomBack() {
 
 // AwaitPeer blocks until done is closed, for a sender that can be refused. It leaves half of the reply
 // timeout for Kafka. It gives up early in a shutdown, and if others want the memory that its input takes.
-func (s *Sender) AwaitPeer(done <-chan struct{}) {
+// A peer that has only just been asked is not yet taken for slow.
+func (s *Sender) AwaitPeer(done <-chan struct{}, asked time.Time) {
 	select {
 	case <-done:
 		return
 	default:
 	}
-	if !s.account.StandAside() {
+	isSlow := time.Since(asked) >= budget.RecheckEvery
+	if isSlow && !s.account.StandAside() {
 		return
 	}
 	start := time.Now()
@@ -104,7 +106,7 @@ func (s *Sender) AwaitPeer(done <-chan struct{}) {
 	for {
 		select {
 		case <-recheck:
-			if !s.account.ShouldYield() {
+			if s.account.StandAside() && !s.account.ShouldYield() {
 				continue
 			}
 		case <-done:

@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -10,12 +11,14 @@ import (
 	"kproxy/internal/budget"
 )
 
-// fillSharedPart leaves only the reserve free.
+// fillSharedPart leaves only the reserve free, as a batch that has long been stuck would.
 func (s *testSink) fillSharedPart() (release func()) {
 	var account budget.Account
 	account.Open(s.budget)
 	account.Force(s.budget.Shared())
-	return func() { account.Free(s.budget.Shared()) }
+	account.Submit(s.budget.Shared())
+	time.Sleep(time.Minute)
+	return func() { account.Settle(s.budget.Shared()) }
 }
 
 // keepRetrying starts senders that read size bytes, do something with them, and begin again.
@@ -47,11 +50,12 @@ func (s *testSink) keepRetrying(senders, size int, use func(*Sender)) (stop func
 }
 
 func TestRequestsThatCannotGoOnDoNotKeepTheOverdraft(t *testing.T) {
-	records := ofSize(1 << 20)
+	records, many := ofSize(1<<20), slices.Repeat(ofSize(0), testLimit*3/8/recordOverhead)
 	waits := map[string]func(*Sender){
-		"a stuck topic":   func(s *Sender) { _, _ = s.Prepare("stuck", records) }, // It is refused.
-		"a crowded topic": func(s *Sender) { _ = s.Admit("crowded") },             // It is refused.
-		"a silent peer":   func(s *Sender) { s.AwaitPeer(nil) },
+		"a stuck topic":               func(s *Sender) { _, _ = s.Prepare("stuck", records) }, // It is refused.
+		"a crowded topic":             func(s *Sender) { _ = s.Admit("crowded") },             // It is refused.
+		"a silent peer":               func(s *Sender) { s.AwaitPeer(nil, time.Now().Add(-time.Second)) },
+		"room for a very large batch": func(s *Sender) { _, _ = s.Prepare("flowing", many) }, // It is refused.
 	}
 	for name, wait := range waits {
 		for _, size := range []int{256 << 10, testLimit / 4} {
@@ -91,5 +95,55 @@ func TestARequestForANewTopicIsNotRefusedForPassingTheOverdraftOn(t *testing.T) 
 			t.Fatalf("it got %v, and the other request got %v", err, otherErr)
 		}
 		b.Release()
+	})
+}
+
+func TestRequestsWaitForAPeerThatAnswersSoon(t *testing.T) {
+	withBudget(t, "although together they want more than the reserve", func(t *testing.T, s *testSink) {
+		defer s.fillSharedPart()()
+		asked, answered := time.Now(), make(chan struct{})
+		time.AfterFunc(20*time.Millisecond, func() { close(answered) })
+		var requests sync.WaitGroup
+		for range 20 {
+			requests.Go(func() {
+				sender := s.connect(true)
+				if err := sender.Hold(1 << 20); err != nil {
+					t.Error(err)
+					return
+				}
+				defer sender.Unhold(1 << 20)
+				time.Sleep(time.Millisecond)
+				sender.AwaitPeer(answered, asked)
+				if waited := time.Since(asked); waited < 20*time.Millisecond {
+					t.Errorf("a request gave up after %v", waited)
+				}
+			})
+		}
+		requests.Wait()
+	})
+}
+
+func TestVeryLargeRequestsThatFlowWaitForEachOther(t *testing.T) {
+	withBudget(t, "although others want memory meanwhile", func(t *testing.T, s *testSink) {
+		many := slices.Repeat(ofSize(0), testLimit/2/recordOverhead)
+		var requests sync.WaitGroup
+		for range 12 {
+			requests.Go(func() {
+				sender := s.connect(true)
+				if err := sender.Hold(2 << 20); err != nil {
+					t.Error(err)
+					return
+				}
+				defer sender.Unhold(2 << 20)
+				b, err := sender.Prepare("flowing", many)
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				time.Sleep(400 * time.Millisecond) // Kafka takes this long.
+				b.Release()
+			})
+		}
+		requests.Wait()
 	})
 }

@@ -19,6 +19,9 @@ func answered(schema *Schema, failure *Failure) *Lookup {
 // Done is closed once Wait would not block.
 func (l *Lookup) Done() <-chan struct{} { return l.done }
 
+// Began is when the query was sent.
+func (l *Lookup) Began() time.Time { return l.began }
+
 // Wait returns the answer.
 func (l *Lookup) Wait() (*Schema, *Failure) {
 	<-l.done
